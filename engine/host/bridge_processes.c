@@ -12,9 +12,10 @@ static neap_ending ending_of(process_exit exit) {
     return (neap_ending){exit.id, exit.code, exit.signal};
 }
 
-int32_t neap_bridge_start_process(const char **words, const char *output, bool own_group,
-                                  bool low_priority) {
-    return process_start(words, (process_options){output, own_group, low_priority});
+int32_t neap_bridge_start_process(const char **words, const neap_starting *how) {
+    return process_start(words, (process_options){.output = how->output,
+                                                  .shares_stdout = how->shares_stdout,
+                                                  .is_tied = how->is_tied});
 }
 
 bool neap_bridge_wait_process(int32_t pid, bool blocks, neap_ending *ending) {
@@ -42,10 +43,6 @@ void neap_bridge_wait_child(neap_ending *ending, double seconds) {
 
 int32_t neap_bridge_fork(const char *log) {
     return process_fork(log);
-}
-
-void neap_bridge_exec(const char **words) {
-    process_exec(words);
 }
 
 void neap_bridge_leave(int32_t code) {

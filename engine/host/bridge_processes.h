@@ -10,9 +10,14 @@ typedef struct neap_ending {
     int32_t pid, code, signal;
 } neap_ending;
 
+/* As in process_options. */
+typedef struct neap_starting {
+    const char *output;
+    bool shares_stdout, is_tied;
+} neap_starting;
+
 /* Starts a program with no shell, and returns its pid, or -1 with errno set. */
-int32_t neap_bridge_start_process(const char **words, const char *output, bool own_group,
-                                  bool low_priority);
+int32_t neap_bridge_start_process(const char **words, const neap_starting *how);
 
 /* False while it is running. */
 bool neap_bridge_wait_process(int32_t pid, bool blocks, neap_ending *ending);
@@ -25,7 +30,6 @@ void neap_bridge_supervise(void);
 int32_t neap_bridge_wait_stop(double seconds);
 void neap_bridge_wait_child(neap_ending *ending, double seconds);
 int32_t neap_bridge_fork(const char *log);
-void neap_bridge_exec(const char **words);
 void neap_bridge_leave(int32_t code); /* flushes the streams first */
 
 /* The text of errno, or with a signal's number the text of that. */

@@ -15,6 +15,10 @@ typedef struct process_options {
     const char *output; /* the file for its stdout and stderr; NULL sends both to our stderr */
     bool own_group;     /* Ctrl-C doesn't reach it, and process_kill also ends its children */
     bool low_priority;
+    bool shares_stdout; /* with no `output`, its stdout is ours */
+    /* It dies with this process, which must have only one thread. If its program can't be run, it
+     * may say so in its `output`, and exit with 127. */
+    bool is_tied;
 } process_options;
 
 /* Starts the program `words[0]`, found on the PATH, with no shell and no input. The list ends with
@@ -33,10 +37,6 @@ void process_kill(int32_t id);
 /* Keeps children's exit codes for process_wait, even if SIGCHLD was inherited as ignored. */
 void process_keep_children(void);
 
-/* Goes on as an orphan in a session of its own, at a low priority. To its parent, this process has
- * ended. False if it can't fork. */
-bool process_detach(void);
-
 /* From now on, the signals that ask this process to stop only show in the two waits below. */
 void process_supervise(void);
 
@@ -46,11 +46,9 @@ int32_t process_wait_stop(double seconds);
 /* Waits for any child to end. If none did, `id` is 0, and `signal` is as from process_wait_stop. */
 process_exit process_wait_any(double seconds);
 
-/* As fork. The child has no input, writes its output to `log`, and dies with its parent. */
+/* As fork, which Windows lacks. The child has no input, writes its output to `log`, and dies with
+ * its parent. */
 int32_t process_fork(const char *log);
-
-/* For a forked child: becomes a program on the PATH, and returns only if it can't. */
-void process_exec(const char *const *words);
 
 /* For a forked child: ends at once, with no flushing and no exit handlers. */
 _Noreturn void process_leave(int32_t code);

@@ -8,6 +8,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -15,20 +16,32 @@
 
 enum {
     LOW_PRIORITY_NICENESS = 5,
+    CANT_RUN = 127,
     OUTPUT_FLAGS = O_WRONLY | O_CREAT | O_TRUNC
 };
 
 /* Returns 0 or an errno value. */
-static int redirect(posix_spawn_file_actions_t *actions, const char *output) {
+static int redirect(posix_spawn_file_actions_t *actions, process_options options) {
+    const char *output = options.output;
     int status = posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     if (!status && output)
         status =
             posix_spawn_file_actions_addopen(actions, STDERR_FILENO, output, OUTPUT_FLAGS, 0666);
-    return status ? status
-                  : posix_spawn_file_actions_adddup2(actions, STDERR_FILENO, STDOUT_FILENO);
+    if (status || options.shares_stdout) return status;
+    return posix_spawn_file_actions_adddup2(actions, STDERR_FILENO, STDOUT_FILENO);
+}
+
+/* posix_spawn can't have a child die with its parent. */
+static int32_t start_tied(const char *const *words, const char *output) {
+    const int32_t id = process_fork(output);
+    if (id != 0) return id;
+    execvp(words[0], (char *const *)words);
+    fprintf(stderr, "can't start %s: %s\n", words[0], strerror(errno));
+    _exit(CANT_RUN);
 }
 
 int32_t process_start(const char *const *words, process_options options) {
+    if (options.is_tied) return start_tied(words, options.output);
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none;
@@ -40,7 +53,7 @@ int32_t process_start(const char *const *words, process_options options) {
                                               ? POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP
                                               : POSIX_SPAWN_SETSIGMASK);
     pid_t id = -1;
-    int status = redirect(&actions, options.output);
+    int status = redirect(&actions, options);
     if (!status)
         status = posix_spawnp(&id, words[0], &actions, &attributes, (char *const *)words, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -95,15 +108,6 @@ void process_keep_children(void) {
     signal(SIGCHLD, SIG_DFL);
 }
 
-bool process_detach(void) {
-    const pid_t child = fork();
-    if (child > 0) _exit(EXIT_SUCCESS);
-    if (child < 0) return false;
-    setsid();
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + LOW_PRIORITY_NICENESS);
-    return true;
-}
-
 void process_supervise(void) {
     const sigset_t set = supervised_signals(true);
     process_keep_children();
@@ -148,10 +152,6 @@ int32_t process_fork(const char *log) {
     if (child == 0) become_child(parent, output);
     close(output);
     return child;
-}
-
-void process_exec(const char *const *words) {
-    execvp(words[0], (char *const *)words);
 }
 
 void process_leave(int32_t code) {

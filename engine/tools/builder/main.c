@@ -86,15 +86,25 @@ static bool deliver(char **arguments) {
     return written || complain("write", path);
 }
 
+/* Leaves the work to a copy of this program, which Ctrl-C doesn't reach, and whose parent is gone.
+ */
+static bool detach(char **arguments) {
+    static char wait[] = "wait";
+    arguments[MODE] = wait;
+    const process_options options = {.own_group = true, .low_priority = true};
+    return process_start((const char *const *)arguments, options) >= 0 ||
+           complain("start", arguments[0]);
+}
+
 int main(int count, char **arguments) {
     if (count <= COMPILER) {
         fputs("neap-builder is for Neap's own use\n", stderr);
         return 2;
     }
     process_keep_children();
-    const bool started = strcmp(arguments[MODE], "detach") != 0 || process_detach() ||
-                         complain("fork", arguments[0]);
-    const bool built = started && compile(arguments + COMPILER) && deliver(arguments);
+    const bool detaches = strcmp(arguments[MODE], "detach") == 0;
+    if (detaches && detach(arguments)) return 0;
+    const bool built = !detaches && compile(arguments + COMPILER) && deliver(arguments);
     os_remove_files(arguments[FOLDER], "*", 0);
     remove(arguments[FOLDER]);
     fprintf(stderr, "\nstatus %d\n", !built);

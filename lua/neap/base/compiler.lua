@@ -62,7 +62,7 @@ end
 ---@return integer? pid
 ---@return string? problem
 function compiler.start(words, log)
-  local pid = C.neap_bridge_start_process(native.list("const char *", words), log, false, false)
+  local pid = C.neap_bridge_start_process(native.list("const char *", words), ffi.new("neap_starting", { log }))
   if pid >= 0 then return pid end
   return nil, ("can't start %s: %s"):format(words[1], native.cause())
 end

@@ -7,7 +7,6 @@ local ffi = require "ffi"
 ---@field library string the ending of a shared library's name
 ---@field program string the ending of a program's name
 ---@field separator string between the folders of a list such as PATH
----@field null string the file that discards what is written to it
 ---@field prefix string of the name of a compiler that builds for it from another platform
 ---@field flags string what else a C compiler needs to build a library for it
 
@@ -20,7 +19,6 @@ platforms.linux = {
   library = ".so",
   program = "",
   separator = ":",
-  null = "/dev/null",
   prefix = "x86_64-linux-gnu-",
   flags = "",
 }
@@ -32,7 +30,6 @@ platforms.windows = {
   library = ".dll",
   program = ".exe",
   separator = ";",
-  null = "NUL",
   prefix = "x86_64-w64-mingw32-",
   -- Windows aligns the stack to 16 bytes, and gcc spills AVX registers there as if it were 32. A player has none of
   -- the compiler's own DLLs.

@@ -46,12 +46,4 @@ function shell.setting(name, default)
   return value and value:find "%S" and value or default
 end
 
----Runs a command. LuaJIT's os.execute answers as Lua 5.1's or as 5.2's, by how it was built.
----@param command string
----@return boolean
-function shell.succeeds(command)
-  local status = os.execute(command)
-  return status == 0 or status == true
-end
-
 return shell

@@ -37,8 +37,9 @@ static void killing_a_group_ends_its_children(void **state) {
     assert_int_equal(pipe(ends), 0);
     char output[32], byte;
     snprintf(output, sizeof output, "/dev/fd/%d", ends[1]);
-    const int32_t id = process_start((const char *[]){"sh", "-c", "sleep 60 & echo; wait", NULL},
-                                     (process_options){output, true, true});
+    const int32_t id =
+        process_start((const char *[]){"sh", "-c", "sleep 60 & echo; wait", NULL},
+                      (process_options){.output = output, .own_group = true, .low_priority = true});
     close(ends[1]);
     assert_int_equal(read(ends[0], &byte, 1), 1);
     assert_false(process_wait(id, false, &(process_exit){0}));

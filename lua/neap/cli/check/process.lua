@@ -1,7 +1,7 @@
 -- Starts a new `neap` process for each execution of `neap check`. A fork without exec would keep this process's
 -- addresses.
 local buffer = require "string.buffer"
-local children = require "neap.cli.sweep.children"
+local children = require "neap.cli.children"
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local native = require "neap.base.native"
@@ -55,14 +55,10 @@ end
 ---@return neap.CheckOutcome
 function process.run(folder, request)
   local asked, answered, log = folder .. "/request", folder .. "/reply", folder .. "/log"
-  local entry = assert(package.searchpath("neap.cli.check.child", package.path))
-  local words = { request.args.program, "lua", entry, asked, answered }
+  local words = children.lua(request.args.program, "neap.cli.check.child", asked, answered)
   files.write(asked, buffer.encode(request))
   disk.remove(answered)
-  local ending = await(children.start(log, function()
-    C.neap_bridge_exec(native.list("const char *", words))
-    error(("can't start %s: %s"):format(words[1], native.cause()), 0)
-  end))
+  local ending = await(children.start(log, words))
   ended = os.time()
   local reply = ending.signal == 0 and ending.code == 0 and files.read(answered)
   if reply then

@@ -1,7 +1,8 @@
--- The program that `neap pack test` starts: runner.lua DEADLINE PACK SPECS... Unless a spec says otherwise, its worlds
--- trust that pack, and have a deadline, so a kernel that crashes or hangs fails its spec by name.
+-- The program that `neap pack test` starts: runner.lua FOLDER DEADLINE PACK SPECS... Unless a spec says otherwise, its
+-- worlds trust that pack, and have a deadline, so a kernel that crashes or hangs fails its spec by name.
 local neap = require "neap"
 
+assert(require("lfs").chdir(table.remove(arg, 1)))
 local deadline, create = tonumber(table.remove(arg, 1)), neap.world
 local pack = table.remove(arg, 1)
 

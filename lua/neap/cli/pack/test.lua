@@ -1,22 +1,20 @@
 -- `neap pack test`: runs a pack's own specs, then the kernel tester on each kernel.
 local building = require "neap.building"
+local children = require "neap.cli.children"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local opening = require "neap.building.opening"
-local shell = require "neap.base.shell"
 local subject = require "neap.cli.pack.subject"
 local text = require "neap.base.text"
 local C = require("neap.base.native").C
 
 local test = {}
 
-local RUNNER = assert(files.real(assert(package.searchpath("neap.cli.pack.runner", package.path))))
-
 ---Runs the pack's specs from its folder. They get a process of their own, since a kernel may crash it.
 local function run_specs(pack, program, seconds)
   local roots = {}
   for _, name in ipairs(pack.folder and files.list(pack.folder) or {}) do
-    if name == "spec" or name:find "_spec%.lua$" then roots[#roots + 1] = shell.quote("./" .. name) end
+    if name == "spec" or name:find "_spec%.lua$" then roots[#roots + 1] = "./" .. name end
   end
   if not roots[1] then
     print "no specs"
@@ -26,10 +24,8 @@ local function run_specs(pack, program, seconds)
     text.complain "the pack's specs need busted; install lua-busted, or `luarocks --lua-version 5.1 install busted`"
     return false
   end
-  io.stdout:flush()
-  local arguments = ("%s %s"):format(shell.quote(pack.name), table.concat(roots, " "))
-  local words = { shell.quote(pack.folder), shell.quote(program), shell.quote(RUNNER), seconds, arguments }
-  return shell.succeeds(("cd %s && %s lua %s %s %s"):format(unpack(words)))
+  local runner = "neap.cli.pack.runner"
+  return children.run(children.lua(program, runner, pack.folder, tostring(seconds), pack.name, unpack(roots)))
 end
 
 local function partner(kernels, name)

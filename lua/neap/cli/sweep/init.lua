@@ -10,6 +10,7 @@ local merge = require "neap.cli.sweep.merge"
 local meter = require "neap.cli.sweep.meter"
 local modules = require "neap.code.modules"
 local options = require "neap.cli.options"
+local platforms = require "neap.base.platforms"
 local pool = require "neap.cli.sweep.pool"
 local script = require "neap.cli.script"
 local slurm = require "neap.cli.sweep.slurm"
@@ -83,6 +84,7 @@ end
 
 ---@return string?
 local function conflict(args)
+  if args.on == "slurm" and platforms.IS_WINDOWS then return "--on slurm needs Linux; run it on the cluster itself" end
   if args.on == "slurm" and not args.csv then return "--on slurm needs --csv, on a disk that the nodes share" end
   if args.on == "slurm" and args.shard then return "--on slurm makes its own shards; leave out --shard" end
   if args.on ~= "slurm" and args.sbatch[1] then return "--sbatch needs --on slurm" end

@@ -1,10 +1,10 @@
 -- Doing runs on this machine, a process for each and `--jobs` at a time.
-local children = require "neap.cli.sweep.children"
-local disk = require "neap.base.disk"
+local children = require "neap.cli.children"
 local files = require "neap.base.files"
+local grid = require "neap.cli.sweep.grid"
 local native = require "neap.base.native"
-local platforms = require "neap.base.platforms"
 local results = require "neap.cli.sweep.results"
+local scratch = require "neap.base.scratch"
 local worker = require "neap.cli.sweep.worker"
 
 local C = native.C
@@ -18,6 +18,14 @@ local SIGHUP, SIGINT, SIGKILL, SIGTERM = 1, 2, 9, 15
 -- so the sweep waits this long for its own signal before it blames the run.
 local GRACE_SECONDS = 0.25
 local SENT_TO_ALL = { [SIGHUP] = true, [SIGINT] = true, [SIGKILL] = true, [SIGTERM] = true }
+
+---Calls one of the worker's functions in a child.
+---@return integer pid
+local function start(log, name, args, plan, run, path)
+  local seed, set = grid.point(plan, run)
+  local arguments = { args, { seed = seed, set = set }, path }
+  return children.call(log, args.program, { module = "neap.cli.sweep.worker", name = name, arguments = arguments })
+end
 
 ---Why a run failed, if it did.
 ---@return string?
@@ -60,11 +68,7 @@ local function supervise(sweep, runs, running)
       started = started + 1
       local run = runs[started]
       local stem = ("%s/%d"):format(sweep.folder.work, run)
-      local pid = children.start(
-        stem .. ".log",
-        function() worker.run(sweep.args, sweep.grid, run, stem .. ".jsonl") end
-      )
-      running[pid] = run
+      running[start(stem .. ".log", "run", sweep.args, sweep.grid, run, stem .. ".jsonl")] = run
     end
     local ending = children.wait(WAIT_SECONDS)
     local run = running[ending.pid]
@@ -93,11 +97,10 @@ function pool.run(sweep, runs)
   return result
 end
 
----Calls `body` in a child, and waits for it.
+---Waits for a child.
 ---@return integer? signal that interrupted it
 ---@return integer? code
-local function in_child(log, body)
-  local pid = children.start(log, body)
+local function await(pid)
   local ending
   repeat
     ending = children.wait(WAIT_SECONDS)
@@ -113,12 +116,13 @@ end
 ---@return string[] names
 ---@return integer? signal that interrupted it
 function pool.list_params(args, plan)
-  local path, names = files.make_temporary(), {}
-  local signal = in_child(platforms.HERE.null, function() worker.list_params(args, plan, path) end)
+  local names, folder, remove = {}, scratch.make(files.temporary_folder() .. "/neap-sweep-")
+  local path = folder .. "/params"
+  local signal = await(start(folder .. "/log", "list_params", args, plan, 1, path))
   for name in (files.read(path) or ""):gmatch "(%Z+)%z" do
     names[#names + 1] = name
   end
-  disk.remove(path)
+  remove()
   return names, signal
 end
 
@@ -128,7 +132,7 @@ end
 ---@param log string a file to use
 ---@return integer? signal that interrupted it
 function pool.check_params(args, plan, log)
-  local signal, code = in_child(log, function() worker.check_params(args, plan) end)
+  local signal, code = await(start(log, "check_params", args, plan, 1))
   if code == worker.UNKNOWN_PARAM then error(children.log_tail(log):match "[^\n]*$", 0) end
   return signal
 end

@@ -1,5 +1,5 @@
 -- Doing a sweep's runs on Slurm: a job array in which each task is the same command with a --shard.
-local children = require "neap.cli.sweep.children"
+local children = require "neap.cli.children"
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local native = require "neap.base.native"
@@ -63,10 +63,7 @@ local function submit(sweep, tasks, log)
     table.insert(words, option)
   end
   table.insert(words, script)
-  return children.start(log, function()
-    C.neap_bridge_exec(native.list("const char *", words))
-    error(("can't run %s: %s"):format(words[1], native.cause()), 0)
-  end)
+  return children.start(log, words)
 end
 
 ---Counts the runs whose results have appeared. It checks a limited number of files, to spare a shared disk.

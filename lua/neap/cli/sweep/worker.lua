@@ -1,7 +1,6 @@
 -- One run of a sweep, in a process of its own. It writes each row as it goes, so a crash loses none.
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
-local grid = require "neap.cli.sweep.grid"
 local limit = require "neap.cli.limit"
 local results = require "neap.cli.sweep.results"
 local sampler = require "neap.cli.sampler"
@@ -22,22 +21,24 @@ local function give_up(problem)
   C.neap_bridge_leave(worker.CANT_WRITE)
 end
 
-local function with_world(args, plan, run, body, prepare)
-  local seed, assignments = grid.point(plan, run)
-  local call = script.with_packs(args, { script = args.script, program = args.program, set = assignments })
+---A run's seed and params.
+---@alias neap.Point { seed: integer, set: { key: string, value: string }[] }
+
+local function with_world(args, point, body, prepare)
+  local call = script.with_packs(args, { script = args.script, program = args.program, set = point.set })
   call.no_compile, call.baked, call.csv, call.table = args.no_compile, args.baked, args.csv, args.table
-  local settings = { seed = seed, threads = args.threads, deadline = args.deadline, max_memory = args.max_memory }
+  local settings = { seed = point.seed, threads = args.threads, deadline = args.deadline, max_memory = args.max_memory }
   script.with_world(call, settings, body, prepare)
 end
 
 ---The exit code of `check_params` for a name that the script doesn't ask for.
 worker.UNKNOWN_PARAM = 64
 
----Declares the first run's world. Any other fault than an unknown --set or --table is left for the runs to report.
+---Declares a run's world. Any other fault than an unknown --set or --table is left for the runs to report.
 ---@param args table
----@param plan neap.Grid
-function worker.check_params(args, plan)
-  local done, problem = pcall(with_world, args, plan, 1, function(world)
+---@param point neap.Point
+function worker.check_params(args, point)
+  local done, problem = pcall(with_world, args, point, function(world)
     script.check_params(world)
     for _, option in ipairs(args.table) do
       if not pcall(table_rows.find, world, option.name) then world:start() end
@@ -52,18 +53,18 @@ function worker.check_params(args, plan)
   C.neap_bridge_leave(worker.UNKNOWN_PARAM)
 end
 
----Declares the first run's world, and writes the names of the params that it asks for, each ended by a zero byte.
+---Declares a run's world, and writes the names of the params that it asks for, each ended by a zero byte.
 ---@param args table
----@param plan neap.Grid
+---@param point neap.Point
 ---@param path string
-function worker.list_params(args, plan, path)
+function worker.list_params(args, point, path)
   local asked = {}
-  pcall(with_world, args, plan, 1, script.check_params, function(state) asked = state.params end)
+  pcall(with_world, args, point, script.check_params, function(state) asked = state.params end)
   files.write(path, table.concat(tables.sorted_keys(asked), "\0") .. "\0")
 end
 
-local function simulate(args, plan, run, put)
-  with_world(args, plan, run, function(world)
+local function simulate(args, point, put)
+  with_world(args, point, function(world)
     world:start()
     local names, row = sampler.columns(world)
     put { names = names, owners = sampler.owners(world, names), dt = world.dt }
@@ -81,10 +82,9 @@ local function simulate(args, plan, run, put)
 end
 
 ---@param args table
----@param plan neap.Grid
----@param run integer
+---@param point neap.Point
 ---@param path string of the result
-function worker.run(args, plan, run, path)
+function worker.run(args, point, path)
   local file, problem = disk.open(path, "wb")
   if not file then return give_up(problem) end
   file:setvbuf "no"
@@ -93,10 +93,10 @@ function worker.run(args, plan, run, path)
     if not written then give_up((tostring(cause):match("[^:]*$"):gsub("^ ", ""))) end
   end
   local inputs = sources.watch(args, function(name, digest) put { file = name, digest = digest } end)
-  for _, assignment in ipairs(select(2, grid.point(plan, run))) do
+  for _, assignment in ipairs(point.set) do
     inputs:guess(assignment.value)
   end
-  local done, failure = pcall(simulate, args, plan, run, put)
+  local done, failure = pcall(simulate, args, point, put)
   inputs:finish()
   put(done and { finished = true } or { failure = script.explain(failure) })
 end
