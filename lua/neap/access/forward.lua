@@ -1,5 +1,6 @@
 -- Keeps a script's references to `world.res` valid across a hot reload, or an extension of a resource.
 local handles = require "neap.data.handles"
+local states = require "neap.data.state"
 
 local forward = {}
 
@@ -39,7 +40,7 @@ function forward.views(state) return debug.getmetatable(state.res).__index end
 
 local function add_resource(finders, state, name)
   local world = state.world
-  return add(finders, forward.views(state)[name], state.schemas[name], function() return world.res[name] end)
+  return add(finders, forward.views(state)[name], state.schemas[name], function() return states.of(world).res[name] end)
 end
 
 ---Redirects a state's `world.res`, and each view taken from it, to whichever state the world has at the time of an
@@ -48,7 +49,7 @@ end
 ---@return fun() undo
 function forward.all(state)
   local world = state.world
-  local finders = { [state.res] = function() return world.res end }
+  local finders = { [state.res] = function() return states.of(world).res end }
   for name in pairs(forward.views(state)) do
     add_resource(finders, state, name)
   end

@@ -16,6 +16,11 @@ function tables.thaw(value)
   return held and held[1] or value
 end
 
+---A key as a part of a path. Unlike `tostring`, it calls no metamethod and shows no address.
+---@param key any
+---@return string
+function tables.key_text(key) return tables.PLAIN[type(key)] and tostring(key) or "(a " .. type(key) .. ")" end
+
 ---A table's keys in a fixed order, which `pairs` doesn't give.
 ---@param map table
 ---@return any[]
@@ -26,8 +31,9 @@ function tables.sorted_keys(map)
   end
   table.sort(keys, function(a, b)
     if type(a) ~= type(b) then return type(a) < type(b) end
-    if type(a) == "number" then return a < b end
-    return tostring(a) < tostring(b)
+    if type(a) == "number" or type(a) == "string" then return a < b end
+    if type(a) == "boolean" then return b and not a end
+    return ("%p"):format(a) < ("%p"):format(b)
   end)
   return keys
 end

@@ -108,7 +108,7 @@ local function keys_of(map, once)
   local keys = by_first_key[first]
   if count <= FEW and fits(keys, map, count) then return keys, count end
   keys = fits(known, map, count) and known or update(map, known or NONE)
-  by_first_key[first] = keys
+  by_first_key[first], keys.__metatable = keys, false
   if not once or count > FEW then by_table[map] = keys end
   if count > FEW then fingerprints[keys] = fingerprint or key_fingerprint(map) end
   return keys, count
@@ -116,20 +116,28 @@ end
 
 order.keys = keys_of
 
--- The state of a traversal is a list with these slots, which is faster to make than a table with named fields.
-local MARK, MAP, KEYS, COUNT, AT = 1, 2, 3, 4, 5
+-- The state of a traversal is a list with these slots, which is faster to make than a table with named fields. A
+-- script holds it, so the keys, which Neap's own code shares, are its locked metatable.
+local MARK, MAP, COUNT, AT, LAST = 1, 2, 3, 4, 5
+local WALK, keys_in, setmetatable = newproxy(false), debug.getmetatable, setmetatable
+
+-- See library.lua for why setmetatable is never given nil.
+local function new_walk(map, keys, count, at)
+  local walk = { WALK, map, count, at, nil }
+  return keys and setmetatable(walk, keys) or walk
+end
 
 local function key_at(walk, at)
-  if at == 0 then return nil end
-  if walk[KEYS] then return walk[KEYS][at] end
+  local keys = keys_in(walk)
+  if keys then return keys[at] end
   return at
 end
 
 local function step(walk)
   local at = walk[AT] + 1
   if at > walk[COUNT] then return nil end
-  walk[AT] = at
   local key = key_at(walk, at)
+  walk[AT], walk[LAST] = at, key
   local value = rawget(walk[MAP], key)
   if value ~= nil then return key, value end
   return step(walk)
@@ -137,14 +145,18 @@ end
 
 ---What `pairs` returns. Scripts also call that as `next`: with the table itself, or with a key of their choice.
 local function iterate(walk, after)
-  if type(walk) ~= "table" or rawget(walk, MARK) ~= NONE then return order.next(walk, after) end
-  if not rawequal(after, key_at(walk, walk[AT])) then return order.next(walk[MAP], after) end
+  if type(walk) ~= "table" or rawget(walk, MARK) ~= WALK then return order.next(walk, after) end
+  if not rawequal(after, walk[LAST]) then return order.next(walk[MAP], after) end
   return step(walk)
+end
+
+local function start_view(view, keys, count, at)
+  return setmetatable({ view = view, count = count, at = at }, { keys = keys, __metatable = false })
 end
 
 local function step_view(walk)
   for at = walk.at + 1, walk.count do
-    local key = walk.keys[at]
+    local key = keys_in(walk).keys[at]
     walk.at = at
     if walk.view[key] ~= nil then return key, walk.view[key] end
   end
@@ -161,12 +173,12 @@ local HAS_METAMETHOD = pairs(setmetatable({}, { __pairs = function() end })) == 
 function order.pairs(map)
   if type(map) ~= "table" then
     local keys, count = handles.keys(map)
-    if keys then return step_view, { view = map, keys = keys, count = count, at = 0 } end
+    if keys then return step_view, start_view(map, keys, count, 0) end
     return pairs(map)
   end
   if HAS_METAMETHOD and rawget(debug.getmetatable(map) or NONE, "__pairs") then return pairs(map) end
   local keys, count = keys_of(map)
-  return iterate, { NONE, map, keys or false, count, 0 }
+  return iterate, new_walk(map, keys, count, 0)
 end
 
 -- For each table, the traversal that calls of `next` are assumed to continue: its keys, and the last one returned.
@@ -193,7 +205,7 @@ local PLACES = setmetatable({}, { __index = function(_, place) return place end 
 
 local function start_walk(map, after)
   local keys, count = keys_of(map)
-  return { NONE, map, keys or false, count, place_among(keys or PLACES, after, 0, count) }
+  return new_walk(map, keys, count, place_among(keys or PLACES, after, 0, count))
 end
 
 ---@param map any
@@ -204,7 +216,7 @@ function order.next(map, after)
   if type(map) ~= "table" then
     local keys, count = handles.keys(map)
     if not keys then return next(map, after) end
-    local walk = { view = map, keys = keys, count = count, at = type(after) == "number" and math.max(after, 0) or 0 }
+    local walk = start_view(map, keys, count, type(after) == "number" and math.max(after, 0) or 0)
     while after ~= nil and keys[walk.at] ~= after and walk.at < count do
       walk.at = walk.at + 1
     end
@@ -216,7 +228,7 @@ function order.next(map, after)
     return first_entry(map)
   end
   local walk = walks[map]
-  if not (walk and rawequal(key_at(walk, walk[AT]), after)) then walk = start_walk(map, after) end
+  if not (walk and rawequal(walk[LAST], after)) then walk = start_walk(map, after) end
   local key, value = step(walk)
   walks[map] = key ~= nil and walk or nil
   return key, value

@@ -4,9 +4,11 @@ local bytecode = require "neap.code.bytecode"
 local errors = require "neap.base.errors"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
+local sandbox = require "neap.code.sandbox"
 
 local reach = {}
 
+local MOST_PARENTS = 100
 local cast, funcinfo = require("ffi").cast, require("jit.util").funcinfo
 
 ---Whether a function is "open" to inspection: written in Lua, and not part of Neap or the standard library.
@@ -65,6 +67,29 @@ function reach.globals(fn) return bytecode.globals(bytecode.of(fn), fn) end
 
 local function index(globals, name) return globals[name] end
 
+---Stands for a global that only a sandboxed pack's `__index` could give. That is never called from here, where it would
+---have no deadline, and might change the world in the middle of a tick.
+reach.COMPUTED = newproxy(false)
+
+local function inherited(globals, name)
+  for _ = 1, MOST_PARENTS do
+    globals = rawget(debug.getmetatable(globals) or {}, "__index")
+    if type(globals) == "nil" then return nil end
+    if type(globals) ~= "table" then break end
+    if type(rawget(globals, name)) ~= "nil" then return rawget(globals, name) end
+  end
+  return reach.COMPUTED
+end
+
+---Whether a strict environment raises for a global, or may.
+---@param fn function
+---@param name string
+---@return boolean
+function reach.is_undeclared(fn, name)
+  if sandbox.box_of(fn) then return rawequal(reach.global(fn, name), reach.COMPUTED) end
+  return not pcall(index, getfenv(fn), name)
+end
+
 ---The value of a global, or nil if a strict environment raises for it.
 ---@param fn function
 ---@param name string
@@ -72,6 +97,7 @@ local function index(globals, name) return globals[name] end
 function reach.global(fn, name)
   local value = rawget(getfenv(fn), name)
   if value ~= nil then return value end
+  if sandbox.box_of(fn) then return (inherited(getfenv(fn), name)) end
   local ok, found = pcall(index, getfenv(fn), name)
   if ok then return found end
 end

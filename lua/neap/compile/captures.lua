@@ -333,7 +333,7 @@ end
 ---@return neap.Value
 function captures.global(checker, fn, name)
   local globals = getfenv(fn)
-  if not pcall(function() return globals[name] end) then checker:refuse("the global %s is not declared", name) end
+  if reach.is_undeclared(fn, name) then checker:refuse("the global %s is not declared", name) end
   local value = reach.global(fn, name)
   if library.name_of(value) == name and library.is_steady(value) then
     return types.object(captures.function_object(checker, value))

@@ -30,7 +30,7 @@ local patches = {}
 local BODIES = { "each", "run", "kernel", "enter", "exit", "change", "collect", "apply", "step", "on_message", "init" }
 local DEEPEST = 8
 
-local function is_plain(value) return type(value) == "table" and not getmetatable(value) end
+local function is_plain(value) return type(value) == "table" and not debug.getmetatable(value) end
 local function is_record(value) return is_plain(value) and value[1] == nil end
 
 local function keys_of(a, b)
@@ -69,7 +69,7 @@ end
 
 local function add_changes(changes, prefix, before, after, depth)
   for key in pairs(keys_of(before, after)) do
-    local was, now, path = before[key], after[key], prefix .. tostring(key)
+    local was, now, path = before[key], after[key], prefix .. tables.key_text(key)
     local has_fields = is_record(was or {}) and is_record(now or {}) and (next(was or {}) or next(now or {}))
     if has_fields and was ~= now and depth < DEEPEST and type(key) == "string" then
       add_changes(changes, path .. ".", was or {}, now or {}, depth + 1)

@@ -109,7 +109,9 @@ local function describe_table(self, node)
     count = count + 1
     keys[count], values[count] = key, value
     if not PLAIN[type(key)] then keys[count] = reference(self, node, key, name_key) end
-    if not PLAIN[type(value)] then values[count] = reference(self, node, value, node.name .. "." .. tostring(key)) end
+    if not PLAIN[type(value)] then
+      values[count] = reference(self, node, value, node.name .. "." .. tables.key_text(key))
+    end
   end
   local meta = not library.names[source] and debug.getmetatable(source) or nil
   node.held, node.fingerprint = { keys, values }, core.fingerprint(source)

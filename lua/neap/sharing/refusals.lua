@@ -31,6 +31,9 @@ end
 function refusals.of_value(value, name)
   local kind, refused, advice = type(value), refusals.of_library(value)
   if refused then return ("it captures %s; %s"):format(refused, advice) end
+  if rawequal(value, reach.COMPUTED) then
+    return ("its global %s is computed by __index; give it a value first"):format(name)
+  end
   if states.of(value) then return ("it captures %s, which is a world; use ctx instead"):format(name) end
   if marks.engine[value] then return ("it captures %s, which is Neap's own; use ctx instead"):format(name) end
   if kind == "table" or library.names[value] or kind == "function" and reach.is_open(value) then return nil end
