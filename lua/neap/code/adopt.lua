@@ -21,7 +21,7 @@ local adopt = {
 }
 
 local HIDDEN = #rewrite.HIDDEN
-local getupvalue, type = debug.getupvalue, type
+local getupvalue, set_metatable, type = debug.getupvalue, library.OWN.setmetatable, type
 
 -- Weak values too, as a copy's upvalues may lead back to its original.
 local CALLEES = { __mode = "kv" }
@@ -149,7 +149,7 @@ local FORWARDING = {
   require = function(name) return adopt.hosts(current.state, require(name)) end,
   setmetatable = function(map, meta)
     if not adopted_metatables[meta] then adopt_metatable(meta) end
-    return setmetatable(map, meta)
+    return set_metatable(map, meta)
   end,
   ["coroutine.create"] = function(body) return coroutine.create(callees[body]) end,
   ["coroutine.wrap"] = function(body) return coroutine.wrap(callees[body]) end,

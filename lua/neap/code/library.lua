@@ -65,12 +65,26 @@ local function byte(...)
   return stock_byte(...)
 end
 
+-- If a trace has put off making a table whose metatable it sets to nil, a side trace of a LuaJIT of 2023 makes that
+-- table with a wild pointer there. No trace goes through debug.setmetatable.
+local stock_setmetatable, metatable_of = setmetatable, debug.getmetatable
+
+local function set_metatable(...)
+  local map, meta = ...
+  if type(meta) ~= "nil" or type(map) ~= "table" or select("#", ...) < 2 then return stock_setmetatable(...) end
+  local old = metatable_of(map)
+  if old and type(rawget(old, "__metatable")) ~= "nil" then return stock_setmetatable(...) end
+  if old then debug.setmetatable(map, nil) end
+  return map
+end
+
 ---The functions that take the place of stock ones, by name.
 ---@type table<string, function>
 library.OWN = {
   ipairs = lists.ipairs,
   next = order.next,
   pairs = order.pairs,
+  setmetatable = set_metatable,
   unpack = lists.unpack,
   ["debug.getupvalue"] = function(fn, index) return debug.getupvalue(past_hidden(fn, index)) end,
   ["debug.setupvalue"] = set_upvalue,

@@ -85,7 +85,7 @@ local STAND_INS = {
     local meta = getmetatable(thaw(value))
     return in_front[meta] or meta
   end,
-  setmetatable = changing(function(value, meta) return setmetatable(value, thaw(meta)) end),
+  setmetatable = changing(function(value, meta) return library.OWN.setmetatable(value, thaw(meta)) end),
   ["table.move"] = function(from, first, last, at, to)
     if behind[to or from] then refuse_change() end
     return library.values["table.move"](thaw(from), first, last, at, to)

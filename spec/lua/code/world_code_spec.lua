@@ -383,6 +383,30 @@ describe("world code", function()
       assert.same(stock, { helpers.roll(), Dice() })
     end)
 
+    it("and may take a new table's metatable away in a hot loop", function()
+      local path = write(
+        support.folder() .. "/copies.lua",
+        [[local Class = {}
+        local function run()
+          local source, kept = { x = 1 }, {}
+          for i = 1, 30000 do
+            local copy, bare = setmetatable({ x = source.x }, getmetatable(source)), setmetatable({}, Class)
+            if i % 3 == 0 then kept[#kept + 1] = copy end
+            if i > 15000 and setmetatable(bare, nil) and i % 5 == 0 then kept[#kept + 1] = bare end
+          end
+          for _, copy in ipairs(kept) do assert(getmetatable(copy) == nil and copy.y == nil) end
+          assert(not pcall(setmetatable, setmetatable({}, { __metatable = false }), nil))
+        end
+        return function(world)
+          world:component "Tag"
+          world:spawn { Tag = true }
+          world:system { name = "main", compile = false, run = run }
+          world:system { name = "worker", parallel = true, with = { "Tag" }, each = run }
+        end]]
+      )
+      support.exits(0, "run", path, "--ticks", "1")
+    end)
+
     it("and changes nothing of the host's library", function()
       local path = write(
         support.folder() .. "/host.lua",
