@@ -45,7 +45,10 @@ end
 
 specs.SYSTEM_KEYS = SYSTEM_KEYS
 
-local Group = {}
+-- Locked, as a pack that gave it an __index would have that called whenever a system is declared again.
+local Group = { __metatable = "neap group" }
+
+local function is_group(value) return rawequal(debug.getmetatable(value), Group) end
 
 ---What `neap.writers_of` and `neap.readers_of` return.
 ---@param name any
@@ -58,7 +61,7 @@ end
 ---A copy of one of a system's lists. A group, and anything but a table, comes back as it is.
 ---@param value any
 ---@return any
-function specs.copy_list(value) return getmetatable(value) == Group and value or tables.shallow(value) end
+function specs.copy_list(value) return is_group(value) and value or tables.shallow(value) end
 
 ---A copy of a system's table that shares none of its lists.
 ---@param spec table
@@ -81,9 +84,9 @@ function specs.plain(spec)
     local given = spec[key]
     copy[key] = given and {}
     ---@type any[]
-    local items = (type(given) == "string" or getmetatable(given) == Group) and { given } or given or {}
+    local items = (type(given) == "string" or is_group(given)) and { given } or given or {}
     for i, item in ipairs(items) do
-      local group = getmetatable(item) == Group and (item.group == C.NEAP_READERS_OF and "readers_of" or "writers_of")
+      local group = is_group(item) and (item.group == C.NEAP_READERS_OF and "readers_of" or "writers_of")
       copy[key][i] = group and { [group] = item.name } or item
     end
   end
@@ -110,11 +113,11 @@ function specs.own_deadline(spec, who)
 end
 
 local function constraints(given, what)
-  if type(given) == "string" or getmetatable(given) == Group then given = { given } end
+  if type(given) == "string" or is_group(given) then given = { given } end
   errors.sequence(given, what)
   local items = {}
   for i, item in ipairs(given) do
-    local group = getmetatable(item) == Group and errors.whole(item.group, 0, C.NEAP_READERS_OF, what .. ": a group")
+    local group = is_group(item) and errors.whole(item.group, 0, C.NEAP_READERS_OF, what .. ": a group")
     items[i] = { name = errors.name(group and item.name or item, "each name in " .. what), group = group or nil }
   end
   return items

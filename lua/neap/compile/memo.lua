@@ -108,8 +108,6 @@ end
 ---Which variables are one and the same shows in the C, as each is read once.
 local function describe_identity(walk, identity) describe(walk, walk.seen[identity] or number(walk, identity)) end
 
-local function index(globals, name) return globals[name] end
-
 local function describe_function(walk, value)
   local fn = adopt.original(value)
   if not reach.is_open(fn) then return describe(walk, library.names[fn]) end
@@ -117,7 +115,7 @@ local function describe_function(walk, value)
   walk[#walk + 1] = string.dump(fn)
   for _, name in ipairs((reach.globals(fn))) do
     describe_identity(walk, ("%p %s"):format(getfenv(fn), name))
-    describe(walk, (pcall(index, getfenv(fn), name)))
+    describe(walk, not reach.is_undeclared(fn, name))
     local global = reach.global(fn, name)
     -- Only under its own name is a part of the library taken to stay.
     describe(walk, global ~= nil and library.names[global])

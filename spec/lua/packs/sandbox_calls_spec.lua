@@ -88,6 +88,13 @@ describe("Neap calls none of a sandboxed pack's code", function()
       world.res = res]]
   end)
 
+  it("through a group of systems, as an extension declares its system again", function()
+    calls_of [[local group = require("neap").writers_of "Unit"
+      world:system { name = "s", read = { "Unit" }, after = { group }, each = function() end }
+      pcall(function() getmetatable(group).__index, group.name = meta.__index, nil end)
+      pcall(world.extend, world, "Unit", { armour = "f32" })]]
+  end)
+
   it("through the state of a loop over a table or a view", function()
     calls_of([[local kept = {}
       local function spoil(value)
