@@ -37,7 +37,7 @@ end
 function building.libraries(pack)
   local drafts, folder, remove = {}, scratch.make(pack.folder .. "/.build-")
   for _, simd in ipairs(LEVELS) do
-    drafts[simd] = ("%s/%s.%s.tmp"):format(folder, pack.name, simd)
+    drafts[simd] = ("%s/%s.%s.tmp"):format(folder, libraries.mark(pack), simd)
   end
   local ok, problem = pcall(compile, pack, drafts, folder)
   remove()

@@ -2,6 +2,7 @@
 local compiler = require "neap.base.compiler"
 local languages = require "neap.base.languages"
 local libraries = require "neap.packs.libraries"
+local platforms = require "neap.base.platforms"
 local shell = require "neap.base.shell"
 
 local toolchains = {}
@@ -19,24 +20,27 @@ local function add(words, ...)
 end
 
 ---The compiler, the flags that the user may override, and then the user's.
-local function begin(variable, default, flags, ...)
-  local words = add(shell.words(shell.setting(variable, default)), ...)
-  shell.words(shell.setting(flags, ""), words)
-  return words
+local function begin(words, flags, ...) return shell.words(shell.setting(flags, ""), add(words, ...)) end
+
+---A library's own name carries the mark of its sources. A DLL takes that from the name of the file that is written.
+---@return string?
+local function soname(pack, prefix)
+  return not platforms.IS_WINDOWS and prefix .. "-soname," .. libraries.mark(pack) or nil
 end
 
 ---@return neap.Toolchain
-local function c_family(name, variable, default, flags)
+local function c_family(name, variable, flags)
   local function commands(pack, outputs)
-    local list, mark = {}, libraries.mark(pack)
+    local list = {}
     for i, simd in ipairs(compiler.LEVELS) do
-      local words = begin(variable, default, flags, "-O3", "-g", "-Wall")
+      local words = begin(compiler.command(variable), flags, "-O3", "-g", "-Wall")
       shell.words(compiler.ROUNDING .. (simd == "avx2" and " -mavx2 -w" or ""), words)
+      shell.words(platforms.HERE.flags, words)
       add(words, "-shared", "-fPIC", "-fvisibility=hidden", "-I", compiler.INCLUDE)
       for _, source in ipairs(libraries.sources(pack)) do
         add(words, "-x", languages.of(source), pack.folder .. "/" .. source)
       end
-      list[i] = add(words, "-Wl,-soname," .. mark, "-o", outputs[simd], "-lm")
+      list[i] = add(words, "-o", outputs[simd], "-lm", soname(pack, "-Wl,"))
     end
     return list
   end
@@ -58,7 +62,7 @@ end
 ---panic fail only its system.
 local function rust_commands(pack, outputs, scratch)
   local function rustc(kind, name, source, output)
-    local words = begin("RUSTC", "rustc", "RUSTFLAGS", "-Copt-level=3", "-Cstrip=debuginfo")
+    local words = begin(shell.words(shell.setting("RUSTC", "rustc")), "RUSTFLAGS", "-Copt-level=3", "-Cstrip=debuginfo")
     add(words, "--edition=2021", "-Cpanic=unwind")
     return add(words, "--crate-type", kind, "--crate-name", name, source, "-o", output)
   end
@@ -67,14 +71,14 @@ local function rust_commands(pack, outputs, scratch)
   for _, simd in ipairs(compiler.LEVELS) do
     local words = rustc("cdylib", "pack", root, outputs[simd])
     if simd == "avx2" then add(words, "-Ctarget-feature=+avx2", "-Awarnings") end
-    list[#list + 1] = add(words, "--extern", "neap=" .. bindings, "-Clink-arg=-Wl,-soname," .. libraries.mark(pack))
+    list[#list + 1] = add(words, "--extern", "neap=" .. bindings, soname(pack, "-Clink-arg=-Wl,"))
   end
   return list
 end
 
 local BY_LANGUAGE = {
-  c = c_family("C", "CC", "cc", "CFLAGS"),
-  ["c++"] = c_family("C++", "CXX", "c++", "CXXFLAGS"),
+  c = c_family("C", "CC", "CFLAGS"),
+  ["c++"] = c_family("C++", "CXX", "CXXFLAGS"),
   rust = { name = "Rust", variable = "RUSTC", commands = rust_commands },
 }
 
