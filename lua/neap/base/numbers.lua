@@ -1,7 +1,31 @@
 -- Converting to and from numbers.
+local encode = require("string.buffer").encode
+
 local numbers = {}
 
 local tonumber, type = tonumber, type
+
+---Whether this LuaJIT keeps 32-bit integers apart from doubles, as it does on ARM. An integer has no -0.
+numbers.ARE_DUAL = #encode(1) < #encode(0.5)
+
+---`a * b`, of doubles in any LuaJIT: a quotient is never an integer.
+---@param a number
+---@param b number
+---@return number
+function numbers.product(a, b) return a / 1 * b end
+
+---`-a`, likewise.
+---@param a number
+---@return number
+function numbers.negated(a) return -(a / 1) end
+
+-- The sign of a NaN that arithmetic makes depends on the processor. This one's doesn't.
+local NAN = tonumber "nan"
+
+---A number as a double, with one NaN for all, so that its bytes are the same everywhere.
+---@param value number
+---@return number
+function numbers.canonical(value) return value == value and value / 1 or NAN end
 
 ---The number that a value converts to, or nil. As Lua's library does, it takes a numeric string.
 ---@param value any

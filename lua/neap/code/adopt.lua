@@ -39,13 +39,14 @@ adopt.tested = setmetatable({ [next] = order.any, [order.next] = order.any }, { 
 ---don't alias, and hoist the poll out of its loop.
 ---@type any[]
 adopt.helpers = { arithmetic.step, adopt.tested }
+adopt.helpers[rewrite.START] = arithmetic.start
 for op, stand_in in pairs(arithmetic.operators) do
   adopt.helpers[rewrite.OPERATORS[op]] = stand_in
 end
-adopt.helpers[rewrite.METHODS] = setmetatable(
-  { [string.sub] = library.OWN["string.sub"], [string.byte] = library.OWN["string.byte"] },
-  { __index = function(_, value) return value end }
-)
+adopt.helpers[rewrite.METHODS] = setmetatable({}, { __index = function(_, value) return value end })
+for name in pairs(rewrite.OWN_METHODS) do
+  adopt.helpers[rewrite.METHODS][string[name]] = library.OWN["string." .. name]
+end
 local sink = { false }
 adopt.helpers[rewrite.FLAG], sink[rewrite.FLAG] = false, false
 
@@ -56,7 +57,7 @@ local function is_world_code(fn) return select(2, getupvalue(fn, 1)) == adopt.he
 ---@param calls boolean
 ---@return string bytes for adopt.factory
 local function rewritten(fn, polls, calls)
-  local options = { polls = polls, calls = calls, constant = bytecode.constant }
+  local options = { polls = polls, calls = calls, constant = bytecode.constant, number = bytecode.number }
   local ok, result = pcall(rewrite.factory, bytecode.of(fn), fn, options)
   if ok then return result end
   if type(result) ~= "table" then error(result, 0) end

@@ -5,13 +5,15 @@
 -- one.
 local bit = require "bit"
 local errors = require "neap.base.errors"
+local ffi = require "ffi"
 local forms = require "neap.math"
-local number = require("neap.base.numbers").of
+local numbers = require "neap.base.numbers"
 local C = require("neap.base.native").C
 
 local arithmetic = { math = { min = forms.min, max = forms.max, pow = forms.pow }, bit = {} }
 
-local abs, floor, select, type = math.abs, math.floor, select, type
+local abs, ceil, floor, select, type = math.abs, math.ceil, math.floor, select, type
+local number, negated, product = numbers.of, numbers.negated, numbers.product
 
 -- Each gets a prototype of its own, since a trace treats the upvalues of one with many closures as variables.
 local UNARY = [[
@@ -51,6 +53,20 @@ function arithmetic.math.ldexp(x, exponent)
   return (stock_ldexp(x, number(exponent) < 0 and -size or size))
 end
 
+-- Where LuaJIT has integers, a trace makes one of a whole result, which loses the sign of -0.
+if numbers.ARE_DUAL then
+  function arithmetic.math.floor(x)
+    if number(x) == 0 then return number(x) end
+    return floor(x)
+  end
+
+  function arithmetic.math.ceil(x)
+    local value = number(x)
+    if value and value <= 0 and value > -1 then return (product(value, 0)) end
+    return ceil(x)
+  end
+end
+
 ---What `x ^ y` is rewritten to call. Nil unless both are numbers.
 ---@param x any
 ---@param y any
@@ -60,6 +76,14 @@ function arithmetic.power(x, y)
   if not (x and y) then return nil end
   if y == 2 then return x * x end
   return (pow(x, y))
+end
+
+---Normalises the start of a numeric `for`. A loop over whole numbers may count in integers, which have no -0.
+---@param start any
+---@return any
+function arithmetic.start(start)
+  local value = number(start)
+  return value and value + 0 or start
 end
 
 ---Normalises the step of a numeric `for`. The interpreter tests its sign bit and a trace compares it with 0, which
@@ -79,6 +103,21 @@ local function rounded(x)
   local whole = floor(x)
   if whole == x then return whole end
   return x * 4 * 0.25
+end
+
+-- There, the interpreter also cuts off a fraction, and wraps any number. Elsewhere the result is the low bits of the
+-- number's sum with 2^52 + 2^51.
+if numbers.ARE_DUAL then
+  local sum = ffi.new "union { double whole; int32_t low; }" --[[@as any]]
+  function rounded(x)
+    local value = number(x)
+    if not value then return x end
+    local whole = floor(value)
+    if whole == value and abs(whole) < 2 ^ 51 then return whole end
+    if value ~= value then return 0 end
+    sum.whole = value + 0x1.8p52
+    return sum.low
+  end
 end
 
 local BITWISE = {
@@ -116,6 +155,15 @@ end]]
 arithmetic.operators = { POW = arithmetic.power }
 for op, name in pairs(arithmetic.BIT_OPERATORS) do
   arithmetic.operators[op] = generate(BIT_OPERATOR, bit[name], rounded, type)
+end
+if numbers.ARE_DUAL then
+  function arithmetic.operators.MULVV(a, b)
+    if type(a) == "number" and type(b) == "number" then return a / 1 * b end
+  end
+
+  function arithmetic.operators.UNM(a)
+    if type(a) == "number" then return (negated(a)) end
+  end
 end
 
 return arithmetic

@@ -2,6 +2,7 @@
 -- states refer to it.
 local arithmetic = require "neap.code.arithmetic"
 local bytecode = require "neap.code.bytecode"
+local conversions = require "neap.code.conversions"
 local current = require "neap.code.current"
 local dump = require "neap.code.dump"
 local lists = require "neap.code.lists"
@@ -104,6 +105,7 @@ end
 for name, member in pairs(platforms.IS_WINDOWS and require("neap.base.windows").LIBRARY or {}) do
   library.OWN[name] = member
 end
+if conversions.ARE_NEEDED then conversions.add_to(library.OWN) end
 
 ---The name of each stock or own function and table, and of each copy of a table.
 ---@type table<any, string>

@@ -1,13 +1,16 @@
 -- Rewrites a function's bytecode as world code. The result computes what the original does, but that:
 --
 -- * `^` and the bit operators call Neap's own functions, and the step of a numeric `for` is never -0 or a negative NaN;
--- * a numeric `for` ends at a NaN, also in a trace;
--- * a string's methods `sub` and `byte` are those of the world's library;
+-- * where LuaJIT keeps integers apart, a product or a negation is of doubles, so that it can be -0;
+-- * a numeric `for` never starts at -0, and ends at a NaN, also in a trace;
+-- * a string's methods, such as `sub`, are those of the world's library;
 -- * each loop reads a flag, so that a trace of it exits once its deadline has passed;
 -- * each callee is first looked up in a table, which gives the world's form of a host's function.
 --
 -- The added code reaches what it needs through hidden upvalues, which come before the function's own.
+local conversions = require "neap.code.conversions"
 local dump = require "neap.code.dump"
+local numbers = require "neap.base.numbers"
 local tables = require "neap.base.tables"
 
 local rewrite = {}
@@ -21,10 +24,14 @@ local HELPERS, SINK, CALLEES, UPVALUE_CALLEES = 0, 1, 2, 3
 
 ---The places in the table of helpers. `TESTED` maps callees whose result is only tested, and `METHODS` those of
 ---strings.
-rewrite.FLAG, rewrite.STEP, rewrite.TESTED, rewrite.METHODS = 0, 1, 2, 11
+rewrite.FLAG, rewrite.STEP, rewrite.TESTED, rewrite.START, rewrite.METHODS = 0, 1, 2, 11, 12
 
 ---The places of the helpers that stand in for operators.
 rewrite.OPERATORS = { POW = 3, BNOT = 4, BAND = 5, BOR = 6, BXOR = 7, BSHL = 8, BSHR = 9, BSAR = 10 }
+if numbers.ARE_DUAL then rewrite.OPERATORS.MULVV, rewrite.OPERATORS.UNM = 13, 14 end
+
+---The methods of strings that world code has its own of.
+rewrite.OWN_METHODS = dump.set_of("sub byte " .. conversions.METHODS)
 
 local HAS_CHILD, CHILD_CONSTANT, MOST_SLOTS = 1, "\0", 250
 local TESTS = dump.set_of(dump.NAMES:match "ISLT.*ISF ")
@@ -34,7 +41,7 @@ local ENDS = dump.set_of "RET RET0 RET1 RETM CALLT CALLMT"
 local SETS_UPVALUE = dump.set_of "USETV USETS USETN USETP"
 local NAMED_LOADS = dump.set_of "MOV GGET UGET TGETS"
 local LIBRARIES = dump.set_of "math bit string table"
-local OWN_METHODS = dump.set_of "sub byte"
+local UNARY, SCALINGS = dump.set_of "BNOT UNM", dump.set_of "MULVN MULNV"
 local NUMBERS = dump.set_of "KSHORT KNUM"
 local b_of, c_of, max, min = dump.b, dump.c, math.max, math.min
 
@@ -107,10 +114,10 @@ end
 
 -- The helper returns nil for what is not two numbers. The original then runs, with its metamethods and its errors.
 local function operator(top, ins)
-  local stub = { helper(top, rewrite.OPERATORS[ins.op]) }
+  local stub = { helper(top, rewrite.OPERATORS[SCALINGS[ins.op] and "MULVV" or ins.op]) }
   for _, added in ipairs {
-    op2("MOV", top + 2, ins.op == "BNOT" and ins.d or b_of(ins)),
-    op2("MOV", top + 3, c_of(ins)),
+    op2("MOV", top + 2, UNARY[ins.op] and ins.d or b_of(ins)),
+    op2(SCALINGS[ins.op] and "KNUM" or "MOV", top + 3, c_of(ins)),
     op3("CALL", top, 2, 3),
     op2("IST", 0, top),
     skip(top + 1, 2),
@@ -122,9 +129,9 @@ local function operator(top, ins)
   return stub, op2("MOV", ins.a, top)
 end
 
-local function step(top, slot)
-  local get_helpers, get_step = helper(top, rewrite.STEP)
-  return { get_helpers, get_step, op2("MOV", top + 2, slot), op3("CALL", top, 2, 2), op2("MOV", slot, top) }
+local function normalise(top, slot, place)
+  local get_helpers, get_helper = helper(top, place)
+  return { get_helpers, get_helper, op2("MOV", top + 2, slot), op3("CALL", top, 2, 2), op2("MOV", slot, top) }
 end
 
 -- A trace that was recorded leaving a `for` tests for "past the limit", and so takes a NaN into the body.
@@ -267,15 +274,22 @@ local function add_for(plan, pc, loop)
   for slot = loop.a, loop.a + 1 do
     if not is_plain_bound(plan, pc, slot) then plan.add(pc, leave_at_nan(loop.a + 3, slot, loop)) end
   end
+  if not is_plain_bound(plan, pc, loop.a) then plan.add(pc, normalise(plan.tops[pc], loop.a, rewrite.START)) end
   if is_plain_bound(plan, pc, loop.a + 2) then return end
-  plan.add(pc, step(plan.tops[pc], loop.a + 2))
+  plan.add(pc, normalise(plan.tops[pc], loop.a + 2, rewrite.STEP))
   plan.add(pc + 1, leave_at_nan(loop.a + 4, loop.a, loop))
 end
 
+---Whether an instruction multiplies by a constant integer that could make a -0 of another.
+local function may_scale_to_zero(plan, ins)
+  local factor = numbers.ARE_DUAL and SCALINGS[ins.op] and plan.options.number(plan.live, c_of(ins))
+  return factor and factor <= 0 and factor % 1 == 0
+end
+
 local function plan_instruction(plan, pc, ins)
-  if ins.op == "TGETS" and OWN_METHODS[plan.name_of(ins)] then add_method(plan, pc, ins) end
+  if ins.op == "TGETS" and rewrite.OWN_METHODS[plan.name_of(ins)] then add_method(plan, pc, ins) end
   local code, top, op = plan.code, plan.tops[pc], ins.op
-  if rewrite.OPERATORS[op] then
+  if rewrite.OPERATORS[op] or may_scale_to_zero(plan, ins) then
     local stub, last = operator(top, ins)
     plan.add(pc, stub)
     last.line, code[pc] = ins.line, last
@@ -345,7 +359,7 @@ end
 local function rewrite_function(fn, live, options, is_outermost)
   local made, added = tables.shallow(fn), {}
   local code, targets, loops = shifted(fn)
-  local plan = { fn = fn, code = code, targets = targets, tops = find_tops(fn), options = options }
+  local plan = { fn = fn, live = live, code = code, targets = targets, tops = find_tops(fn), options = options }
   function plan.add(pc, stub)
     for _, ins in ipairs(added[pc] or {}) do
       stub[#stub + 1] = ins
@@ -378,6 +392,7 @@ end
 ---@field polls boolean its loops can be interrupted
 ---@field calls boolean it may call a host's functions
 ---@field constant fun(live: any, index: integer): any
+---@field number fun(live: any, index: integer): number
 
 ---The dump of a function that returns a new closure of the rewritten one on each call. The closures start with the
 ---upvalues of that function. Raises `{ line = }` if the result would be too large for LuaJIT.

@@ -63,11 +63,8 @@ static inline size_t whole(double cell) {
     return (size_t)(int64_t)cell;
 }
 
-/* As this processor converts a number to a signed integer whose greatest value is `most`. */
+/* As x86-64 converts a number to a signed integer whose greatest value is `most`. */
 static inline int64_t to_integer(double x, int64_t most) {
     if (__builtin_fabs(x) < (double)most + 1) return (int64_t)x;
-#ifdef __aarch64__
-    if (!(x < 0)) return x == x ? most : 0;
-#endif
     return -most - 1;
 }

@@ -324,6 +324,8 @@ function instructions.FORI(checker, ins, frame)
     frame.slots[ins.a + i - 1] = checker:expect(checker:get(ins.a + i - 1), NUMBER, complain, "short")
   end
   unrolling.start_for(checker, ins)
+  -- As in world code, a loop never starts at -0.
+  frame.slots[ins.a] = types.number(checker:op("add", frame.slots[ins.a].data, 0))
   frame.slots[ins.a + 3] = frame.slots[ins.a]
   flow.jump(checker, ins.target, checker:negate(goes_on(checker, ins.a)))
 end

@@ -1,6 +1,7 @@
 -- The checked form of a body: a list of operations on doubles and conditions, each assigned once,
 -- with labels and jumps between them; and the lists that its kernel will declare.
 local bit = require "bit"
+local numbers = require "neap.base.numbers"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
@@ -78,8 +79,8 @@ local LISTS =
 local FOLDS = {
   add = function(a, b) return a + b end,
   sub = function(a, b) return a - b end,
-  mul = function(a, b) return a * b end,
-  neg = function(a) return -a end,
+  mul = numbers.product,
+  neg = numbers.negated,
   lt = function(a, b) return a < b end,
   le = function(a, b) return a <= b end,
   eq = function(a, b) return a == b end,
@@ -89,9 +90,9 @@ local FOLDS = {
 Program.ARITHMETIC = {
   add = function(a, b) return a + b end,
   sub = function(a, b) return a - b end,
-  mul = function(a, b) return a * b end,
+  mul = numbers.product,
   div = function(a, b) return a / b end,
-  neg = function(a) return -a end,
+  neg = numbers.negated,
   floor = math.floor,
 }
 
@@ -249,11 +250,11 @@ function Program:constant(constant)
 end
 
 ---The element of a list of constants, from 0.
----@param numbers number[]
+---@param values number[]
 ---@param index neap.Operand which is in range
 ---@return neap.Operand
-function Program:element(numbers, index)
-  self.tables[#self.tables + 1] = numbers
+function Program:element(values, index)
+  self.tables[#self.tables + 1] = values
   return self:add { op = "element", index, table = #self.tables }
 end
 

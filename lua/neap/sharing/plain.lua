@@ -3,6 +3,7 @@ local buffer = require "string.buffer"
 local errors = require "neap.base.errors"
 local frozen = require "neap.sharing.frozen"
 local handles = require "neap.data.handles"
+local numbers = require "neap.base.numbers"
 local tables = require "neap.base.tables"
 
 local plain = {}
@@ -11,21 +12,26 @@ local DEPTH_LIMIT, SIZE_LIMIT = 100, 2 ^ 24
 local PLAIN = tables.PLAIN
 local scratch = buffer.new()
 
+local function encode(value) scratch:encode(type(value) == "number" and numbers.canonical(value) or value) end
+
 local function put(value, what, depth)
   if type(value) == "userdata" then value = frozen.thaw(value) end
   if type(value) ~= "table" then value = handles.copy(value) end
   local kind = type(value)
   if #scratch > SIZE_LIMIT then errors.fail("%s is over %d bytes; split it", what, SIZE_LIMIT) end
-  if PLAIN[kind] then return scratch:encode(false):encode(value) end
+  if PLAIN[kind] then
+    encode(false)
+    return encode(value)
+  end
   if kind ~= "table" then
     errors.fail("%s holds a %s; it must be plain data: numbers, strings, booleans and tables of them", what, kind)
   end
   if depth > DEPTH_LIMIT then errors.fail("%s nests over %d deep; does a table hold itself?", what, DEPTH_LIMIT) end
   local keys = tables.sorted_keys(value)
-  scratch:encode(#keys)
+  encode(#keys)
   for _, key in ipairs(keys) do
     if not PLAIN[type(key)] then errors.fail("%s has a %s as a key; use numbers or strings", what, type(key)) end
-    scratch:encode(key)
+    encode(key)
     put(rawget(value, key), what, depth + 1)
   end
 end

@@ -4,6 +4,7 @@ local library = require "neap.compile.library"
 local operations = require "neap.compile.operations"
 local strings = require "neap.compile.strings"
 local types = require "neap.compile.types"
+local world_library = require "neap.code.library"
 
 local NIL, NUMBER, STRING = types.NIL, types.NUMBER, types.STRING
 
@@ -88,7 +89,8 @@ local function fold(checker, stock, given)
     if constants[i] == nil and value.kinds ~= NIL then return nil end
   end
   if stock == string.rep and (tonumber(constants[2]) or 0) > LONGEST_FOLDED then return nil end
-  local made, results = pack(pcall(stock, unpack(constants, 1, #given))), {}
+  local own = world_library.values[world_library.names[stock]] or stock
+  local made, results = pack(pcall(own, unpack(constants, 1, #given))), {}
   if not made[1] or made.count > MOST_FOLDED_RESULTS then return nil end
   for i = 2, made.count do
     if type(made[i]) == "string" and #made[i] > LONGEST_FOLDED then return nil end
