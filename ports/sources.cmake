@@ -9,3 +9,5 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(ENV{PKG_CONFIG_LIBDIR} ${tools}/usr/lib/pkgconfig)
+# Such a port tries the C library, not the compiler. Unoptimised, it builds in a third of the time.
+set(CMAKE_BUILD_TYPE Unoptimised CACHE STRING "")
