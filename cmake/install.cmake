@@ -34,7 +34,7 @@ if(NEAP_ROCK)
   return()
 endif()
 
-install(TARGETS neap neap_static neap_headers EXPORT neap INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS ${host_libraries} neap_headers EXPORT neap INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY engine/include/neap TYPE INCLUDE PATTERN compiled.h EXCLUDE)
 install(DIRECTORY docs samples DESTINATION ${CMAKE_INSTALL_DATADIR}/neap
   PATTERN *.so EXCLUDE PATTERN .gitignore EXCLUDE PATTERN CMakeLists.txt EXCLUDE)

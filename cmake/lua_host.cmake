@@ -1,8 +1,10 @@
 # The Lua module neap_core, and the neap program. The build folder has all that they look for.
 pkg_check_modules(NEAP_LUAJIT REQUIRED IMPORTED_TARGET luajit)
 pkg_check_modules(NEAP_STB REQUIRED IMPORTED_TARGET stb)
-pkg_check_modules(NEAP_EDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(NEAP_MINIZIP REQUIRED IMPORTED_TARGET minizip)
+if(NOT WIN32)
+  pkg_check_modules(NEAP_EDIT REQUIRED IMPORTED_TARGET libedit)
+endif()
 find_package(GIF 5 REQUIRED)
 find_path(NEAP_CSV_INCLUDE csv.h REQUIRED)
 find_library(NEAP_CSV_LIBRARY csv REQUIRED)
@@ -52,8 +54,14 @@ list(FILTER binding_sources EXCLUDE REGEX "/main\\.c$")
 add_library(neap_core MODULE ${binding_sources} ${PROJECT_BINARY_DIR}/ffi_headers.c)
 set_target_properties(neap_core PROPERTIES PREFIX "")
 target_include_directories(neap_core PRIVATE ${NEAP_LUAJIT_INCLUDE_DIRS} ${NEAP_CSV_INCLUDE})
-target_link_libraries(neap_core PRIVATE PkgConfig::NEAP_STB PkgConfig::NEAP_EDIT PkgConfig::NEAP_MINIZIP GIF::GIF
+target_link_libraries(neap_core PRIVATE PkgConfig::NEAP_STB PkgConfig::NEAP_MINIZIP GIF::GIF
   ${NEAP_CSV_LIBRARY} neap_objects)
+if(WIN32)
+  # A DLL must say where Lua's functions are: in lua51.dll, as LÖVE has them too.
+  target_link_libraries(neap_core PRIVATE PkgConfig::NEAP_LUAJIT)
+else()
+  target_link_libraries(neap_core PRIVATE PkgConfig::NEAP_EDIT)
+endif()
 # A closing Lua state unloads its modules, and workers of an unclosed world may outlive it.
 target_link_options(neap_core PRIVATE ${stays_loaded} LINKER:-Bsymbolic)
 
@@ -64,9 +72,11 @@ target_link_libraries(neap_archive INTERFACE ${system_libraries})
 
 # A program that finds the Lua modules, and the binding, at these paths from its own folder.
 function(neap_add_program target lua_folder binding_folder)
-  add_executable(${target} engine/host/main.c)
+  add_executable(${target} engine/host/main.c ${program_sources})
+  target_link_options(${target} PRIVATE ${program_options})
   target_include_directories(${target} PRIVATE engine)
-  target_compile_definitions(${target} PRIVATE LUA_FOLDER="${lua_folder}" BINDING_FOLDER="${binding_folder}")
+  target_compile_definitions(${target} PRIVATE LUA_FOLDER="${lua_folder}" BINDING_FOLDER="${binding_folder}"
+    MODULE_SUFFIX="${CMAKE_SHARED_MODULE_SUFFIX}")
   target_link_libraries(${target} PRIVATE PkgConfig::NEAP_LUAJIT neap_archive)
   add_dependencies(${target} neap_core)
 endfunction()
@@ -76,7 +86,13 @@ add_executable(neap::program ALIAS neap_program)
 # The generator expression keeps a configuration's name out of the path.
 set_target_properties(neap_program PROPERTIES OUTPUT_NAME neap RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}>)
 set_target_properties(neap_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}>)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/lua SYMBOLIC)
+if(NEAP_WINDOWS_TOOLS)
+  # Windows has no folders for LuaJIT and its libraries, so they go beside the program.
+  file(COPY ${NEAP_WINDOWS_TOOLS}/runtime/ DESTINATION ${PROJECT_BINARY_DIR})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua/neap ${PROJECT_BINARY_DIR}/lua/neap SYMBOLIC)
+else()
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/lua SYMBOLIC)
+endif()
 
 # lua/neap looks in neap_home/, beside the binding, for the standard packs' manifests and for kernel.h.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/neap_home)
@@ -90,7 +106,8 @@ set(font ${PROJECT_BINARY_DIR}/neap_home/LiberationSans-Regular.ttf)
 configure_file(${NEAP_FONT} ${font} COPYONLY)
 
 # And for the program that builds compiled bodies.
-add_executable(neap_builder engine/tools/builder/main.c)
+add_executable(neap_builder engine/tools/builder/main.c ${program_sources})
+target_compile_options(neap_builder PRIVATE ${engine_options})
 target_link_libraries(neap_builder PRIVATE neap_archive)
 target_include_directories(neap_builder PRIVATE engine ${NEAP_XXHASH_INCLUDE_DIRS})
 set_target_properties(neap_builder PROPERTIES

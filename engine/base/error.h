@@ -3,7 +3,7 @@
 
 #include <neap/neap.h>
 
-#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define PRINTF_LIKE(format_at) __attribute__((format(__printf__, format_at, (format_at) + 1)))
 
 PRINTF_LIKE(3) void error_set(neap_error *error, neap_status status, const char *format, ...);
 PRINTF_LIKE(2) void error_append(neap_error *error, const char *format, ...);

@@ -2,8 +2,17 @@
 
 #include <unzip.h>
 
+/* On Windows, minizip's own wouldn't take the path as UTF-8. */
+static void *open_file(void *user, const void *path, int mode) {
+    (void)user, (void)mode;
+    return fopen(path, "rbe");
+}
+
 void *neap_bridge_zip_open(const char *path) {
-    return unzOpen64(path);
+    zlib_filefunc64_def calls;
+    fill_fopen64_filefunc(&calls);
+    calls.zopen64_file = open_file;
+    return unzOpen2_64(path, &calls);
 }
 
 void neap_bridge_zip_close(void *zip) {

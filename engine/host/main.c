@@ -1,6 +1,8 @@
 /* The `neap` program: a LuaJIT state that finds Neap from where the executable is, and runs
- * neap.cli. The build defines LUA_FOLDER and BINDING_FOLDER, as paths from there. */
+ * neap.cli. The build defines LUA_FOLDER and BINDING_FOLDER, as paths from there, and
+ * MODULE_SUFFIX. */
 #include "os/file.h"
+#include "os/terminal.h"
 
 #include <lauxlib.h>
 #include <lualib.h>
@@ -41,7 +43,7 @@ static int run(lua_State *lua) {
     const int program_at = lua_gettop(lua);
     *strrchr(program, '/') = 0; /* leaves its folder */
     prepend_path(lua, "path", "%s/?.lua;%s/?/init.lua;", program, LUA_FOLDER);
-    prepend_path(lua, "cpath", "%s/?.so;", program, BINDING_FOLDER);
+    prepend_path(lua, "cpath", "%s/?" MODULE_SUFFIX ";", program, BINDING_FOLDER);
 
     lua_getglobal(lua, "require");
     lua_pushliteral(lua, "neap.cli");
@@ -61,6 +63,7 @@ static int run(lua_State *lua) {
 
 int main(int count, char **arguments) {
     invocation call = {count, arguments, EXIT_FAILURE};
+    terminal_prepare();
     lua_State *lua = luaL_newstate();
     if (!lua) {
         fputs("neap: out of memory\n", stderr);

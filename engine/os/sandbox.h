@@ -1,4 +1,5 @@
-/* Running code that may crash or hang in a child process, and memory that shows where it strays. */
+/* Running code that may crash or hang in a child, and memory that shows where it strays. The
+ * child is a process, or on Windows a thread. */
 #pragma once
 
 #include "os/faults.h"
@@ -6,7 +7,7 @@
 #include <stddef.h>
 
 typedef struct sandbox {
-    /* Runs in the child, which it must end with process_leave. */
+    /* Runs in the child, which it must end with sandbox_leave. */
     void (*body)(const struct sandbox *sandbox);
     /* Runs in the child's signal handler, and must end it likewise. Any bad access, a stack
      * overflow too, is a FAULT_BAD_POINTER at that address. */
@@ -26,6 +27,9 @@ typedef struct sandbox_exit {
 /* Returns when the child has ended; false with errno set if it couldn't start. The caller should
  * have no other thread. */
 bool sandbox_run(sandbox sandbox, sandbox_exit *exit);
+
+/* Ends the child at once. */
+_Noreturn void sandbox_leave(void);
 
 /* Pages between two fences that fault when touched. They are mapped twice, so that one view can be
  * read-only. They last as long as the process. */

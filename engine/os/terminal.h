@@ -5,6 +5,10 @@
 #include <stdint.h>
 #include <stdio.h>
 
+/* For the start of a program: has streams and files carry bytes as they are, and the terminal show
+ * UTF-8. */
+void terminal_prepare(void);
+
 bool terminal_is_attached(FILE *stream);
 
 /* The width of the terminal that stderr is, or 0 if it is none. */

@@ -23,6 +23,10 @@ static void on_fault(int number, siginfo_t *info, void *unused) {
             (uintptr_t)info->si_addr);
 }
 
+void sandbox_leave(void) {
+    _exit(0);
+}
+
 static _Noreturn void run_child(const sandbox *sandbox) {
     crashed = sandbox->crashed;
     faults_ready_thread();
@@ -38,7 +42,7 @@ static _Noreturn void run_child(const sandbox *sandbox) {
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {micros / 1000000, micros % 1000000}},
               NULL);
     sandbox->body(sandbox);
-    process_leave(0);
+    sandbox_leave();
 }
 
 bool sandbox_run(sandbox sandbox, sandbox_exit *exit) {

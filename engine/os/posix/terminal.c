@@ -9,6 +9,9 @@ enum {
     DEFAULT_WIDTH = 80
 };
 
+void terminal_prepare(void) {
+}
+
 bool terminal_is_attached(FILE *stream) {
     return isatty(fileno(stream));
 }
@@ -17,20 +20,6 @@ int32_t terminal_width(void) {
     struct winsize size;
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) return 0;
     return size.ws_col ? size.ws_col : DEFAULT_WIDTH;
-}
-
-/* Only the command line shows one, and only between steps. */
-static bool shows_status;
-
-void terminal_show_status(const char *line) {
-    if (!line && !shows_status) return;
-    fprintf(stderr, "\r%s\033[K", line ? line : "");
-    shows_status = line != NULL;
-}
-
-void terminal_print(const char *text, size_t length) {
-    terminal_show_status(NULL);
-    fwrite(text, 1, length, stdout);
 }
 
 void terminal_use_utf8(void) {

@@ -1,8 +1,6 @@
 /* Ending a kernel's test, and the checks that may end it. */
 #include "tools/kernel_tester/state.h"
 
-#include "os/process.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,7 +14,7 @@ void tester_conclude(tester *tester, bool passed, const char *format, ...) {
     if (!passed) error_append(verdict, "%s", tester->sample.circumstance);
     tester->report->passed = passed;
     tester->report->concluded = true;
-    process_leave(0);
+    sandbox_leave();
 }
 
 void tester_need(tester *tester, bool got) {
