@@ -100,6 +100,16 @@ local function find_place(schema, all, name, spec)
   spec.default = default
 end
 
+---Loading would give the new field the values of the one that its `was` names.
+local function check_was(schema, all, name, spec)
+  for _, old in ipairs(spec.was or {}) do
+    if all[old] then
+      local message = "`was` of %s.%s names %s, which is still a field, and an extension only adds; leave `was` out"
+      errors.fail(message, schema.name, name, old)
+    end
+  end
+end
+
 ---@param schema neap.Schema
 ---@param given table<string, table> the extension's fields
 ---@return neap.Additions? added all that is now added to the schema; nil if the extension has nothing new
@@ -112,6 +122,7 @@ function extensions.add(schema, given)
     if spec.records or not known then find_place(schema, all, name, spec) end
     if not schema.specs[name] then paths[#paths + 1] = path end
     if not known then
+      check_was(schema, all, name, spec)
       added.fields[name], added.sources[name], is_new = spec, errors.where(), true
     elseif enum_of(known) and enum_of(spec) and only_adds_values(spec, known) then
       local field = schema.named[name]

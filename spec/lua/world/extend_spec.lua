@@ -192,6 +192,8 @@ describe("world:extend", function()
       { "Unit", { armour = "i32" }, "Unit.armour is already declared" },
       { "Unit", { kind = { "enum", "imp", default = "imp" } }, "an extension only adds" },
       { "Unit", { kind = { "enum", 3 } }, "each value of Unit.kind" },
+      { "Unit", { life = { "i32", was = "hp" } }, "names hp, which is still a field" },
+      { "Bag", { den = { x = "f32", was = "home" } }, "names home.x, which is still a field" },
       { "Unit", { mana = "flaot" }, "unknown type" },
       { "Unit", { hp = { most = "i32" } }, "Unit.hp" },
       { "Unit", { bag = "object" }, 'system "draw"', "Unit.bag is an object" },
