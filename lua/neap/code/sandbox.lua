@@ -41,11 +41,12 @@ end
 ---@return neap.Box? box if the value is a sandboxed function
 function sandbox.box_of(value) return type(value) == "function" and sandbox.boxes[getfenv(value)] or nil end
 
----Whether a value is a function that may lead into sandboxed code, as one that coroutine.wrap made may.
+---Whether a value is a function that may lead into sandboxed code, as those of the library and of coroutine.wrap may.
 ---@param value any
 ---@return boolean
 function sandbox.is_suspect(value)
-  return type(value) == "function" and (sandbox.box_of(value) ~= nil or debug.getinfo(value, "S").what == "C")
+  local info = type(value) == "function" and debug.getinfo(value, "S")
+  return info and (sandbox.box_of(value) ~= nil or info.what == "C" or errors.is_own(info.source))
 end
 
 ---The deadline of a system or a task, cut down to what a sandboxed body may ask for.
@@ -87,6 +88,15 @@ function sandbox.explain(problem)
   return ('%s: the pack "%s" is in a sandbox, which has no %s; %s'):format(problem, box.name, name, advice(box))
 end
 
+local function climbs_out(path)
+  local depth = 0
+  for part in path:gmatch "[^/]+" do
+    depth = depth + (part == ".." and -1 or part == "." and 0 or 1)
+    if depth < 0 then return true end
+  end
+  return false
+end
+
 ---The path of a file in a pack's folder, once its dots and links have been followed. There may be no such file.
 ---@param box neap.Box
 ---@param path string absolute, or from the folder
@@ -94,9 +104,11 @@ end
 function sandbox.path(box, path)
   local whole = paths.join(box.folder, errors.name(path, "a file's path"))
   local function refuse() sandbox.refuse(box, ("read %s, which is outside its folder"):format(errors.show(path))) end
-  -- Windows would open a device, or ask another machine, just to say where such a path leads.
-  local is_plain = paths.is_within(whole, box.folder) and not paths.reserved_part(whole:sub(#box.folder + 1))
-  if platforms.IS_WINDOWS and not is_plain then refuse() end
+  -- A path that went out and came back would tell which folders there are. It could also give a chunk a name that
+  -- starts as Neap's own do, and such code is never interrupted.
+  if not paths.is_within(whole, box.folder) or climbs_out(whole:sub(#box.folder + 1)) then refuse() end
+  -- Windows would open a device just to say where such a path leads.
+  if platforms.IS_WINDOWS and paths.reserved_part(whole:sub(#box.folder + 1)) then refuse() end
   -- What is missing is judged by the nearest folder that is there, so that no answer tells what lies outside.
   local known, real = whole, files.real(whole)
   while not real and known:find "/" do

@@ -3,29 +3,69 @@
 --
 -- Nothing here may hand out one of the stock library's tables. Neap's own Lua calls their functions, on text that it
 -- then loads, so whoever could change them would have the FFI.
+local adopt = require "neap.code.adopt"
 local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
+local rewrite = require "neap.code.rewrite"
 local sandbox = require "neap.code.sandbox"
+local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 
 local sandbox_globals = {}
 
-local FUNCTIONS = [[assert error gcinfo ipairs next pairs pcall print rawequal rawget rawset select setmetatable
-  tonumber tostring type unpack xpcall]]
+local FUNCTIONS = [[assert error gcinfo getmetatable ipairs next pairs pcall print rawequal rawget rawset select
+  setmetatable tonumber tostring type unpack xpcall]]
 local TABLES = { "bit", "coroutine", "math", "string", "table" }
 local COLLECTING = { collect = true, count = true, step = true }
 
 ---`getmetatable`, for sandboxed code. Those of strings and of Neap's own tables stay hidden.
 ---@param value any
 ---@return any
-function sandbox_globals.getmetatable(value)
+local function get_metatable(value)
   local meta = getmetatable(value)
   if type(value) ~= "table" and type(meta) == "table" or marks.engine[meta] then return nil end
   return meta
 end
-library.names[sandbox_globals.getmetatable] = "getmetatable"
+
+---`rawset`, for sandboxed code. A function in a world's own table would be called by the host in place of a method.
+---@param ... any
+---@return table
+local function raw_set(...)
+  if states.of((...)) then errors.fail "a sandboxed pack can't use rawset on a world; keep that in a local" end
+  return rawset(...)
+end
+
+local handlers = setmetatable({}, { __mode = "kv" })
+
+local function is_interruption(problem)
+  if not adopt.helpers[rewrite.FLAG] or type(problem) ~= "string" then return false end
+  return problem:find "deadline" or problem:find "sandbox_memory"
+end
+
+---Apart from protected_call, which LuaJIT can't trace if it has a closure.
+local function unless_interrupted(handler)
+  return function(problem)
+    if is_interruption(problem) then return problem end
+    return adopt.callees[handler](problem)
+  end
+end
+
+---`xpcall`, for sandboxed code. The error that stops such code is raised in a debug hook. A handler would run there
+---too, where nothing could stop it.
+local function protected_call(body, handler, ...)
+  if type(handler) ~= "function" then return xpcall(body, handler) end
+  local guarded = handlers[handler] or unless_interrupted(handler)
+  handlers[handler] = guarded
+  return xpcall(adopt.callees[body], guarded, ...)
+end
+
+---The functions that sandboxed code has in place of the library's, by name.
+sandbox_globals.OWN = { getmetatable = get_metatable, rawset = raw_set, xpcall = protected_call }
+for name, fn in pairs(sandbox_globals.OWN) do
+  library.names[fn] = name
+end
 
 -- ---- Strings ----
 
@@ -149,10 +189,10 @@ end
 ---@param require_own fun(name: string): any the pack's own module, or nil if it has none of that name
 ---@return table
 function sandbox_globals.new(box, require_own)
-  local globals = admit(box, { _VERSION = _VERSION, getmetatable = sandbox_globals.getmetatable })
+  local globals = admit(box, { _VERSION = _VERSION })
   globals._G = globals
   for name in FUNCTIONS:gmatch "%S+" do
-    globals[name] = library.OWN[name] or rawget(_G, name)
+    globals[name] = sandbox_globals.OWN[name] or library.OWN[name] or rawget(_G, name)
   end
   for _, name in ipairs(TABLES) do
     globals[name] = copy_of(name, library.values[name])

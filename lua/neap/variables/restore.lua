@@ -75,7 +75,7 @@ end
 local function library_value(name, is_sandboxed)
   local value = library.values[name]
   if not is_sandboxed then return value end
-  return name == "getmetatable" and sandbox_globals.getmetatable or type(value) ~= "table" and value or nil
+  return sandbox_globals.OWN[name] or type(value) ~= "table" and value or nil
 end
 
 local function find(state, name, indexes, load_module)

@@ -1,5 +1,5 @@
 -- The table that scripts hold as a world. Sandboxed packs hold it too, so none of Neap's own data is in it, its
--- metatable is locked, and their code can't look up a method that reaches outside the world.
+-- metatable is locked, and their code can neither replace a method nor look up one that reaches outside the world.
 local World = require "neap.world.class"
 local errors = require "neap.base.errors"
 local marks = require "neap.data.marks"
@@ -61,13 +61,21 @@ local function find(methods, name)
   return method
 end
 
+---The host would call a method's replacement with no deadline, and might believe that it had saved.
+local function assign(world, key, value)
+  local box = rawget(World, key) and sandbox.box_of((debug.getinfo(2, "f") or {}).func)
+  if box then sandbox.refuse(box, "replace world:" .. key) end
+  rawset(world, key, value)
+end
+
 ---What a world's metatable has as its `__index`.
 face.METHODS = setmetatable({}, { __index = find })
 
 ---@param state neap.State
 ---@return neap.World
 function face.new(state)
-  local meta = marks.put("engine", { [states.KEY] = state, __index = face.METHODS, __metatable = "neap world" })
+  local meta = { [states.KEY] = state, __index = face.METHODS, __newindex = assign, __metatable = "neap world" }
+  marks.put("engine", meta)
   return marks.put("engine", setmetatable({ tick = 0, res = state.res }, meta))
 end
 

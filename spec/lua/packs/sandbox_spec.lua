@@ -132,6 +132,12 @@ describe("the sandbox", function()
       refuses("pack.read 'pack.lua\\0'", "zero byte")
     end)
 
+    it("none by a path that goes out and comes back", function()
+      local own = require("neap.base.files").real(debug.getinfo(face.new, "S").source:match "^@(.*)/world/")
+      refuses(("dofile(%q .. pack.folder .. '/pack.lua')"):format(own .. ("/.."):rep(20)), "outside its folder")
+      refuses("pack.read '../mod2/pack.lua'", "outside its folder")
+    end)
+
     it("through no link that leads out, and no pipe", function()
       for _, call in ipairs { "pack.read 'link.lua'", "pack.require 'link'", "pack.read 'up/secret.txt'" } do
         write("linked", call)
@@ -185,6 +191,14 @@ describe("the sandbox", function()
       world:record(root .. "/game.replay")
       world:restore(world:snapshot())
       support.contains(states.of(world).packs.loaded.mod1.exports.problem, "use world:save")
+    end)
+
+    it("whose methods it can't replace", function()
+      refuses("world.save = print", "replace world:save")
+      refuses("setfenv(function() step = nil end, world)()", "replace world:step")
+      refuses("setmetatable({}, { __newindex = world }).close = print", "replace world:close")
+      refuses("rawset(world, 'step', print)", "rawset on a world")
+      assert.same({ 1, 2 }, (load "world.mine = 1; rawset(out, 1, world.mine)[2] = 2"))
     end)
 
     it("that the host, and a pack's copy of it, still save", function()
@@ -318,7 +332,7 @@ describe("the sandbox", function()
   it("gets no more back from a save than it put there", function()
     local body = [[
       local hidden = coroutine.wrap(function(...) local kept = { ... }; coroutine.yield(); return kept end)
-      hidden(string, table, getmetatable, load, require)
+      hidden(string, table, getmetatable, load, require, rawset, xpcall)
       rawset(_G, "string", nil) rawset(_G, "table", nil)
       world:setup(function() out.kept = hidden() end)]]
     write("keeper", body)
@@ -369,6 +383,10 @@ describe("the sandbox", function()
       declare = HANG,
       ["code that it names as Neap's"] = ("load(%q, '=(neap)')()"):format(HANG),
       ["an error's __tostring"] = ("error(setmetatable({}, { __tostring = function() %s end }))"):format(HANG),
+      ["an error with the library's __tostring"] = "local t = setmetatable({}, { __lt = function() "
+        .. HANG
+        .. " end }) error(setmetatable({ t, t }, { __tostring = table.sort }))",
+      ["a handler of xpcall"] = ("xpcall(function() while true do end end, function() %s end)"):format(HANG),
       ["a system with no deadline"] = ("world:system { name = 's', deadline = false, run = function() %s end }"):format(
         HANG
       ),
@@ -381,6 +399,11 @@ describe("the sandbox", function()
         fails(function() select(2, load(body, world)):step() end, "deadline")
       end)
     end
+
+    it("no handler of xpcall for an ordinary error", function()
+      local out = load [[out[1], out[2] = xpcall(error, function(text) return text .. "!" end, "deadline", 0)]]
+      assert.same({ false, "deadline!" }, out)
+    end)
 
     it("a manifest, and its metamethods, at the deadline", function()
       write("slow", "", "", HANG)
