@@ -30,6 +30,9 @@ set(CMAKE_UNITY_BUILD OFF)
 # link-time optimisation, the static library's names couldn't be made local.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-fast-math -fno-lto $<$<BOOL:${NEAP_WERROR}>:-Werror>)
 add_link_options(-fno-fast-math)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_compile_options(-fsigned-char)
+endif()
 # engine/os/linux/exceptions.c adds to its own unwind table.
 add_compile_options(-fasynchronous-unwind-tables)
 add_compile_definitions(_GNU_SOURCE)

@@ -51,4 +51,5 @@ add_library(neap_headers INTERFACE)
 add_library(neap::headers ALIAS neap_headers)
 set_target_properties(neap_headers PROPERTIES EXPORT_NAME headers)
 target_include_directories(neap_headers INTERFACE ${public_headers})
-target_compile_options(neap_headers INTERFACE -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math)
+target_compile_options(neap_headers INTERFACE
+  -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math -fsigned-char)

@@ -83,7 +83,9 @@ make_ncurses() {
   headers include/termcap.h include/ncurses_dll.h
 }
 
+# With one date for all of its files, make doesn't try to write `configure` again.
 make_libedit() {
+  find . -type f -exec touch -r configure {} +
   ./configure "CC=$tools/bin/cc" "CFLAGS=-fPIC -D__STDC_ISO_10646__=201206L -I$tools/usr/include" "LDFLAGS=-L$tools/usr/lib" \
     --disable-{shared,examples,dependency-tracking}
   make -C src -j "$(nproc)"

@@ -4,10 +4,16 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdint.h>
 
-/* A thread-local variable that a signal handler may use. The default model may allocate on first
- * use, which a handler can't. */
+/* A thread-local variable that a signal handler may use. In glibc the default model may allocate on
+ * first use, which a handler can't. In musl it never does, and no other model can be loaded late.
+ */
+#ifdef __GLIBC__
 #define HANDLER_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define HANDLER_LOCAL _Thread_local
+#endif
 
 extern HANDLER_LOCAL volatile unsigned critical_section_depth;
 

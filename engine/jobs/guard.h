@@ -26,7 +26,7 @@ typedef struct guard {
     _Atomic uint64_t heartbeat;
     /* A heartbeat that has lasted too long. Relaxed: it publishes nothing. */
     _Atomic uint64_t overdue;
-    _Atomic(const guarded_body *) body; /* relaxed: the next heartbeat publishes it */
+    _Atomic(const guarded_body *) body;
     /* A counter of the body's own, which shows progress between heartbeats. Relaxed: it is only
      * compared with itself. */
     _Atomic(const int32_t *) progress;
@@ -114,12 +114,13 @@ static inline void guard_note_progress(guard *guard) {
     guard_advance(guard, 2);
 }
 
+/* Release: pairs with guard_body, as the watchdog may see a body newer than the heartbeat. */
 static inline void guard_set_body(guard *guard, const guarded_body *body) {
-    atomic_store_explicit(&guard->body, body, memory_order_relaxed);
+    atomic_store_explicit(&guard->body, body, memory_order_release);
 }
 
 static inline const guarded_body *guard_body(const guard *guard) {
-    return atomic_load_explicit(&guard->body, memory_order_relaxed);
+    return atomic_load_explicit(&guard->body, memory_order_acquire);
 }
 
 /* The counter must stay readable until the world's present call returns. NULL for none. */

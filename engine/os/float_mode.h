@@ -5,8 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef struct float_mode {
+typedef union float_mode {
     uint64_t opaque;
+    uint64_t room[4]; /* for a fenv_t */
 } float_mode;
 
 /* Leaves out the exception flags, which change no result. */

@@ -49,7 +49,11 @@ void machine_prefer_huge_pages(void *block, size_t size) {
 
 size_t cpu_cache_bytes(void) {
     const long smallest = 256 << 10;
+#ifdef _SC_LEVEL2_CACHE_SIZE
     const long size = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#else
+    const long size = 0;
+#endif
     return (size_t)(size > smallest ? size : smallest);
 }
 

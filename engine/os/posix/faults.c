@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -221,9 +222,13 @@ static void on_signal(int number, siginfo_t *info, void *machine) {
     errno = saved;
 }
 
+/* As pthread_sigqueue, which musl lacks. Linux makes a thread's clock from its id. */
 void faults_interrupt(os_thread thread, bool patient) {
-    pthread_sigqueue((pthread_t)thread.opaque, INTERRUPT,
-                     (union sigval){.sival_ptr = &senders[!patient]});
+    clockid_t clock;
+    if (pthread_getcpuclockid((pthread_t)thread.opaque, &clock) != 0) return;
+    siginfo_t info = {.si_signo = INTERRUPT, .si_code = SI_QUEUE};
+    info.si_value.sival_ptr = &senders[!patient];
+    syscall(SYS_rt_tgsigqueueinfo, getpid(), ~clock / 8, INTERRUPT, &info);
 }
 
 static int note_allocator(struct dl_phdr_info *object, size_t size, void *function) {

@@ -139,7 +139,7 @@ bool draft_open(file_draft *draft, const char *path) {
     const bool exists = stat(path, &old) == 0;
     draft->target = exists && realpath(path, draft->real) ? draft->real : path;
     draft->file = open_temporary(draft->target, draft->temporary, sizeof draft->temporary);
-    if (draft->file && exists) fchmod(fileno(draft->file), old.st_mode & ACCESSPERMS);
+    if (draft->file && exists) fchmod(fileno(draft->file), old.st_mode & 0777);
     return draft->file != NULL;
 }
 

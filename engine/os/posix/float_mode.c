@@ -4,18 +4,18 @@
 
 typedef union any_mode {
     float_mode opaque;
-    femode_t native;
+    fenv_t native;
 } any_mode;
 
 _Static_assert(sizeof(any_mode) == sizeof(float_mode), "the opaque type must hold the system's");
 
 float_mode float_mode_reset(void) {
     any_mode before = {0};
-    fegetmode(&before.native);
-    fesetmode(FE_DFL_MODE);
+    fegetenv(&before.native);
+    fesetenv(FE_DFL_ENV);
     return before.opaque;
 }
 
 void float_mode_restore(float_mode mode) {
-    fesetmode(&(any_mode){mode}.native);
+    fesetenv(&(any_mode){mode}.native);
 }

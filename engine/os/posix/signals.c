@@ -26,15 +26,16 @@ const char *signal_text(int number) {
     return strsignal(number);
 }
 
+/* Acquire: pairs with on_stop_signal, which may be on another thread, so `stopped_at` is set. */
 int signals_stop_received(void) {
-    return atomic_load_explicit(&stopped_by, memory_order_relaxed);
+    return atomic_load_explicit(&stopped_by, memory_order_acquire);
 }
 
 static void on_stop_signal(int number) {
     const uint64_t now = clock_now();
     if (!signals_stop_received()) {
         atomic_store_explicit(&stopped_at, now, memory_order_relaxed);
-        atomic_store_explicit(&stopped_by, number, memory_order_relaxed);
+        atomic_store_explicit(&stopped_by, number, memory_order_release);
         if (stop_handler) stop_handler();
     } else if ((number == SIGINT || number == SIGTERM) &&
                now > atomic_load_explicit(&stopped_at, memory_order_relaxed) +

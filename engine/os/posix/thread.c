@@ -57,7 +57,7 @@ bool os_thread_is_self(os_thread thread) {
 }
 
 int32_t os_thread_id(void) {
-    return gettid();
+    return (int32_t)syscall(SYS_gettid);
 }
 
 void os_thread_yield(void) {
@@ -65,7 +65,8 @@ void os_thread_yield(void) {
 }
 
 void os_thread_lower_priority(void) {
-    setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, 0) + LOW_PRIORITY_NICENESS);
+    setpriority(PRIO_PROCESS, (id_t)os_thread_id(),
+                getpriority(PRIO_PROCESS, 0) + LOW_PRIORITY_NICENESS);
 }
 
 void os_mutex_lock(os_mutex *mutex) {
