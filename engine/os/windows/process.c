@@ -76,29 +76,29 @@ static HANDLE open_inherited(const char *path, DWORD access, DWORD disposition) 
 }
 
 /* A program with a window may have no stderr. */
-static HANDLE open_output(const char *path) {
+static HANDLE open_output(const char *path, DWORD stream) {
     HANDLE copy;
     if (path) return open_inherited(path, GENERIC_WRITE, CREATE_ALWAYS);
-    return DuplicateHandle(GetCurrentProcess(), GetStdHandle(STD_ERROR_HANDLE), GetCurrentProcess(),
-                           &copy, 0, TRUE, DUPLICATE_SAME_ACCESS)
+    return DuplicateHandle(GetCurrentProcess(), GetStdHandle(stream), GetCurrentProcess(), &copy, 0,
+                           TRUE, DUPLICATE_SAME_ACCESS)
                ? copy
                : open_inherited("NUL", GENERIC_WRITE, OPEN_EXISTING);
 }
 
-/* The process inherits only its two streams, and has not begun to run. */
-static bool create(const wchar_t *program, wchar_t *command, HANDLE streams[2], DWORD flags,
+/* The process inherits only its streams, and has not begun to run. */
+static bool create(const wchar_t *program, wchar_t *command, HANDLE streams[3], DWORD flags,
                    PROCESS_INFORMATION *made) {
     uint64_t attributes[32];
     STARTUPINFOEXW start = {{.cb = sizeof start,
                              .dwFlags = STARTF_USESTDHANDLES,
                              .hStdInput = streams[0],
                              .hStdOutput = streams[1],
-                             .hStdError = streams[1]},
+                             .hStdError = streams[2]},
                             (void *)attributes};
     if (!GetConsoleCP()) flags |= CREATE_NO_WINDOW;
     InitializeProcThreadAttributeList(start.lpAttributeList, 1, 0, &(SIZE_T){sizeof attributes});
     UpdateProcThreadAttribute(start.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, streams,
-                              2 * sizeof *streams, NULL, NULL);
+                              (streams[1] == streams[2] ? 2 : 3) * sizeof *streams, NULL, NULL);
     const bool created = CreateProcessW(program, command, NULL, NULL, TRUE,
                                         flags | CREATE_SUSPENDED | EXTENDED_STARTUPINFO_PRESENT,
                                         NULL, NULL, &start.StartupInfo, made) ||
@@ -107,23 +107,39 @@ static bool create(const wchar_t *program, wchar_t *command, HANDLE streams[2], 
     return created;
 }
 
+/* The job's only handle is closed as this process ends. The child's own children stay outside. */
+static void tie(HANDLE process) {
+    static HANDLE job; /* under the lock */
+    if (!job) {
+        JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {.BasicLimitInformation.LimitFlags =
+                                                           JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE |
+                                                           JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK};
+        job = CreateJobObjectW(NULL, NULL);
+        SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits);
+    }
+    AssignProcessToJobObject(job, process);
+}
+
 static bool start(const char *const *words, process_options options, child *started) {
     static wchar_t command[COMMAND_LENGTH]; /* under the lock */
     wchar_t program[WIDE_PATH_LENGTH];
     if (!find_program(words[0], program, command) || !join_words(words, command)) return false;
+    const HANDLE errors = open_output(options.output, STD_ERROR_HANDLE);
     HANDLE streams[] = {open_inherited("NUL", GENERIC_READ, OPEN_EXISTING),
-                        open_output(options.output)};
+                        options.shares_stdout ? open_output(NULL, STD_OUTPUT_HANDLE) : errors,
+                        errors};
     const DWORD flags = (options.own_group ? CREATE_NEW_PROCESS_GROUP : 0) |
                         (options.low_priority ? BELOW_NORMAL_PRIORITY_CLASS : 0);
     PROCESS_INFORMATION made;
     const bool created =
-        streams[0] && streams[1] && create(program, command, streams, flags, &made);
+        streams[0] && streams[1] && errors && create(program, command, streams, flags, &made);
     for (size_t i = 0; i < ARRAYSIZE(streams); i++)
-        if (streams[i]) CloseHandle(streams[i]);
+        if (streams[i] && (i == 0 || streams[i] != streams[i - 1])) CloseHandle(streams[i]);
     if (!created) return false;
     *started = (child){(int32_t)made.dwProcessId, made.hProcess,
                        options.own_group ? CreateJobObjectW(NULL, NULL) : NULL};
     if (started->job) AssignProcessToJobObject(started->job, made.hProcess);
+    if (options.is_tied) tie(made.hProcess);
     ResumeThread(made.hThread);
     CloseHandle(made.hThread);
     return true;
@@ -190,11 +206,6 @@ void process_kill(int32_t id) {
 void process_keep_children(void) {
 }
 
-bool process_detach(void) {
-    errno = ENOSYS;
-    return false;
-}
-
 void process_supervise(void) {
     signals_catch_stop(NULL);
 }
@@ -228,11 +239,6 @@ int32_t process_fork(const char *log) {
     (void)log;
     errno = ENOSYS;
     return -1;
-}
-
-void process_exec(const char *const *words) {
-    (void)words;
-    errno = ENOSYS;
 }
 
 void process_leave(int32_t code) {
