@@ -5,6 +5,12 @@ project(neap VERSION ${version} LANGUAGES C
   DESCRIPTION "An entity-component-system engine for simulations and games")
 
 option(NEAP_LUA "Build the Lua binding and the neap program" ON)
+if(CMAKE_CROSSCOMPILING OR SKBUILD)
+  set(serves OFF)
+else()
+  set(serves ON)
+endif()
+option(NEAP_SERVE "Build the server of neap serve, which needs libmicrohttpd" ${serves})
 option(NEAP_DEVELOP "Build the tests, samples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(NEAP_INSTALL "Have cmake --install install Neap" ${PROJECT_IS_TOP_LEVEL})
 option(NEAP_ROCK "Install only what a rock has, where LuaRocks expects it" OFF)

@@ -39,7 +39,7 @@ endif()
 file(GLOB bridge_headers CONFIGURE_DEPENDS engine/host/bridge_*.h)
 set(headers engine/include/neap/kernel.h engine/include/neap/neap.h engine/host/bridge.h
   ${bridge_headers} engine/tools/drawing.h engine/tools/images.h engine/tools/lettering.h
-  engine/tools/trace_file.h)
+  engine/tools/trace_file.h engine/serve/http.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
 set(header_text "")
 foreach(header ${headers})
@@ -92,6 +92,17 @@ if(NEAP_WINDOWS_TOOLS)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua/neap ${PROJECT_BINARY_DIR}/lua/neap SYMBOLIC)
 else()
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/lua SYMBOLIC)
+endif()
+
+# The server behind `neap serve` and world:serve. Nothing else needs it, so a shipped game may leave it out.
+if(NEAP_SERVE)
+  pkg_check_modules(NEAP_HTTP REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.74)
+  add_library(neap_serve MODULE engine/serve/http.c)
+  set_target_properties(neap_serve PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/neap_home>)
+  target_include_directories(neap_serve PRIVATE engine)
+  target_link_libraries(neap_serve PRIVATE PkgConfig::NEAP_HTTP neap_archive)
+  target_link_options(neap_serve PRIVATE LINKER:-z,nodelete)
+  add_dependencies(neap_core neap_serve)
 endif()
 
 # lua/neap looks in neap_home/, beside the binding, for the standard packs' manifests and for kernel.h.

@@ -27,7 +27,7 @@ static inline bool timing_wants_run(const world_options *options, const struct s
 
 /* A fused kernel is timed a tile at a time, which only a heavy one can afford on every run. */
 static inline bool timing_wants_tiles(const world_options *options, const struct system *system) {
-    return options->profile ||
+    return options->profile || options->tracer.call ||
            (options->threads > 1 &&
             (system->stats.row_cost >= ALWAYS_TIMED_ROW_NANOSECONDS || timing_is_due(system)));
 }

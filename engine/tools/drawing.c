@@ -18,8 +18,10 @@ static double clamp(double value, double low, double high) {
 }
 
 void neap_canvas_clear(const neap_canvas *canvas, const uint8_t *color) {
-    for (size_t i = 0; i < (size_t)canvas->width * (size_t)canvas->height; i++)
-        memcpy(canvas->pixels + 3 * i, color, 3);
+    const size_t row_size = 3 * (size_t)canvas->width;
+    for (size_t at = 0; at < row_size; at += 3) memcpy(canvas->pixels + at, color, 3);
+    for (size_t row = 1; row < (size_t)canvas->height; row++)
+        memcpy(canvas->pixels + row * row_size, canvas->pixels, row_size);
 }
 
 static void widen(double *low, double *high, double middle, double reach) {
@@ -134,6 +136,18 @@ void neap_canvas_draw(const neap_canvas *canvas, const neap_brush *brush, const 
         else
             draw_disc(canvas, at.x, at.y, radius, color_of(brush, mark), brush->opacity);
     }
+}
+
+size_t neap_canvas_cull(const neap_canvas *canvas, neap_mark *marks, size_t count, double margin) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const point at = place_of(canvas, &marks[i]);
+        const double reach = marks[i].size * canvas->scale / 2 + margin;
+        marks[kept] = marks[i];
+        kept += (at.x > -reach) & (at.x < canvas->width + reach) & (at.y > -reach) &
+                (at.y < canvas->height + reach);
+    }
+    return kept;
 }
 
 void neap_canvas_draw_lines(const neap_canvas *canvas, const neap_brush *brush,

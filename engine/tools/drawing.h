@@ -41,6 +41,9 @@ void neap_extent_widen(neap_extent *extent, const neap_mark *marks, size_t count
 void neap_canvas_draw(const neap_canvas *canvas, const neap_brush *brush, const neap_mark *marks,
                       size_t count);
 
+/* Drops the marks that are more than `margin` pixels outside, and returns how many are left. */
+size_t neap_canvas_cull(const neap_canvas *canvas, neap_mark *marks, size_t count, double margin);
+
 /* Joins the first mark to the second, the third to the fourth, and so on. A line has the size and
  * the value of its first mark. */
 void neap_canvas_draw_lines(const neap_canvas *canvas, const neap_brush *brush,

@@ -21,6 +21,7 @@ require "neap.world.subscribing"
 
 require "neap.reload"
 require "neap.replay"
+require "neap.serve"
 
 local neap = {
   ---@type string

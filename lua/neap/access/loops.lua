@@ -17,6 +17,15 @@ local C, guard_loop = native.C, native.core.guard_loop
 ---@field edits boolean its writes may change the key of an index that the system edits
 ---@field recorded string? see neap.Site
 
+---Which rows a loop visits: one in each `stride` or, of a grid, those in a box whose x and y that divides.
+---@class neap.Sample
+---@field stride integer
+---@field left integer? a multiple of the stride
+---@field right integer?
+---@field bottom integer?
+---@field top integer?
+---@field z integer?
+
 local loops = {}
 
 local PRELUDE = "local C, bridge, cursor, e, tonumber = ...\nreturn function(body, extra, exit, change)\n"
@@ -32,6 +41,18 @@ local STYLES = {
   editing = LOOP:format(NEXT, "if " .. IS_ALIVE .. " then body(e, extra) end"),
   -- The fill of spawn_many.
   numbered = LOOP:format(NEXT, "body(e, row + cursor.offset)"),
+  -- For drawing, where `extra` is a neap.Sample.
+  sampled = "while C.neap_bridge_next(bridge) do for row = cursor.row, cursor.last, extra.stride do "
+    .. "cursor.row = row body(e, extra) end end",
+  sampled_cells = [[while C.neap_bridge_next(bridge) do
+    local y, start = cursor.y, cursor.line_start
+    if y >= extra.bottom and y <= extra.top and y % extra.stride == 0 and cursor.z == extra.z then
+      local last = start + extra.right
+      for row = start + extra.left, last < cursor.last and last or cursor.last, extra.stride do
+        cursor.row = row body(e, extra)
+      end
+    end
+  end]],
   -- A tail, on its copy of the rows.
   copied = LOOP:format("next_copy(bridge, cursor)", "body(e, extra)"),
   -- An observer, which is given one entity at a time.
@@ -42,12 +63,16 @@ local STYLES = {
   end]],
 }
 
--- With a `where`, these take the place of the first two.
+-- With a `where`, these take the place of those with the same names.
 local PICKING = "while C.neap_bridge_next_picks(bridge) do for i = 0, cursor.last_pick do "
   .. "cursor.row = cursor.picks[i] %s end end"
 local PICKING_STYLES = {
   plain = PICKING:format "body(e, extra)",
   editing = PICKING:format("if " .. IS_ALIVE .. " then body(e, extra) end"),
+  sampled = PICKING:gsub("last_pick", "%0, extra.stride"):format "body(e, extra)",
+  sampled_cells = PICKING:format [[local x, y = cursor.row - cursor.line_start, cursor.y
+    if x % extra.stride == 0 and y % extra.stride == 0 and cursor.z == extra.z
+      and x >= extra.left and x <= extra.right and y >= extra.bottom and y <= extra.top then body(e, extra) end]],
 }
 
 ---@param state neap.State
@@ -61,7 +86,7 @@ function loops.make(state, terms, style, who, up, picks)
   local defs, count = {}, 0
   local has_cells = terms[1] ~= nil and terms[1].schema.kind == "grid"
   -- No cell is ever despawned, or in an index.
-  if has_cells then style = "plain" end
+  if has_cells then style = style == "sampled" and "sampled_cells" or "plain" end
   for i, term in ipairs(terms) do
     defs[i], count = { term.schema.id, term.writes }, count + 1 + #term.schema.fields
   end
@@ -74,7 +99,7 @@ function loops.make(state, terms, style, who, up, picks)
     columns = ffi.cast("void **", memory[2]),
     open = false,
     has_cells = has_cells,
-    edits = style ~= "plain" and style ~= "numbered",
+    edits = not has_cells and style ~= "plain" and style ~= "numbered" and style ~= "sampled",
   }
   if state.recorder and not state.running then
     loop.recorded = has_cells and "cursor.row" or "tonumber(cursor.entities[cursor.row])"

@@ -161,4 +161,20 @@ function queries.each(state, spec, body, extra)
   current.call(state, {}, loops.drive, state, loop, adopt.callees[body], extra, query, spec.order, tests)
 end
 
+local function make_sampled(state, spec)
+  return loops.make(state, rules.terms(state, spec), "sampled", "this loop", nil, spec.where ~= nil)
+end
+
+---A loop between ticks that only reads, and visits only some of the matches.
+---@param state neap.State
+---@param spec any
+---@param body fun(e: any, sample: neap.Sample)
+---@param sample neap.Sample
+function queries.sample(state, spec, body, sample)
+  local key = spec.over and grids.check_each(state, false, spec) or signature(state, false, spec, EACH_KEYS, "a view")
+  local query = not spec.over and find(state, spec, key) or nil
+  local loop = loops.cached(state, key .. "sampled", body, make_sampled, spec)
+  loops.drive(state, loop, body, sample, query, nil, spec.where and where.list(spec.where))
+end
+
 return queries

@@ -1,7 +1,7 @@
 -- `neap inspect`: shows what a save holds, or where two differ.
 local C = require("neap.base.native").C
 local as_saved = require "neap.world.as_saved"
-local csv = require "neap.cli.csv"
+local csv = require "neap.base.csv"
 local data_tables = require "neap.access.data_tables"
 local errors = require "neap.base.errors"
 local facts = require "neap.saved.facts"

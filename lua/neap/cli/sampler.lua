@@ -1,6 +1,6 @@
 -- Stepping a world so that it pauses on the ticks that are recorded. `neap run` and `neap sweep`
 -- both take their rows here, which is why those agree.
-local csv = require "neap.cli.csv"
+local csv = require "neap.base.csv"
 local metrics = require "neap.access.metrics"
 local states = require "neap.data.state"
 local text = require "neap.base.text"

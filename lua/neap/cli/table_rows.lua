@@ -1,6 +1,6 @@
 -- The rows of a world:table as CSV, and the option --table of `neap run` and `neap sweep`.
 local buffer = require "string.buffer"
-local csv = require "neap.cli.csv"
+local csv = require "neap.base.csv"
 local data_tables = require "neap.access.data_tables"
 local errors = require "neap.base.errors"
 local files = require "neap.base.files"

@@ -39,12 +39,12 @@ local C = require("neap.base.native").C
 ---@field queries table<string, any>
 ---@field setups function[]
 ---@field given table<string, any> the params that the world was made with
----@field params table<string, { value: any, default: any, by_declaring: boolean? }> those asked for
+---@field params table<string, neap.Param> those asked for
 ---@field task_inputs table<number, neap.Schema>? of the tasks that take fields, by version
 ---@field monitor neap.Monitor?
 ---@field started boolean?
 ---@field running neap.System|false
----@field paused boolean? the prompt holds a tick between two systems
+---@field paused boolean? the prompt or the browser holds a tick between two systems
 ---@field depth integer how many loops are open between ticks
 ---@field unfinished table<neap.SearchIterator, true>|false searches of an edited index that have pages left to fetch
 ---@field serial integer identifies the present run or outermost loop, or 0; a reference is valid only during its own

@@ -35,10 +35,12 @@ local values = require "neap.data.values"
 ---@field spec neap.ViewSpec? kept only with that
 ---@field who string
 ---@field query table
----@field cells integer? how many marks a grid has at most
+---@field cells integer[]? a grid's size
+---@field z integer? of the grid's layer that is drawn
+---@field color_field neap.Field?
 ---@field relation neap.Schema? whose links it draws
 ---@field links neap.Links?
----@field gather fun(marks: any): fun(e: any), fun(): integer
+---@field gather fun(marks: any, ids: any): fun(e: any, sample: neap.Sample?), fun(): integer
 ---@field stops neap.Color[] the colours that were named
 ---@field colors neap.Color[] for values evenly spaced over the range
 ---@field range number[]?
@@ -60,16 +62,16 @@ local SQUARE = { circle = false, square = true }
 local GATHER = [[
 local given, codes, checked = ...
 local x, y, size, color = given.x, given.y, given.size, given.color
-local marks, count
-local function body(e)
-  if not (%s) then return end
+local marks, ids, count
+local function body(e, sample)
   local mark, value = marks[count], %s
   if not value then return end
   mark.x, mark.y, mark.size, mark.value = %s, %s, %s, value
+  if ids then ids[count] = e.id end
   count = count + 1
 end
-return function(room)
-  marks, count = room, 0
+return function(room, room_for_ids)
+  marks, ids, count = room, room_for_ids, 0
   return body, function() return count end
 end]]
 
@@ -166,6 +168,7 @@ local function paint(state, layer, spec, read, codes)
     return "0"
   end
   local value, field = expression(state, layer, "color", color, read)
+  layer.color_field = field
   if field and not field.is_number then
     if spec.range then errors.fail("a view's range is for numbers, and %s is of type %s", field.path, field.type) end
     paint_choices(layer, field, spec.palette or {}, codes)
@@ -193,8 +196,7 @@ local function check_style(spec)
   end
 end
 
----Each of these gives the layer its query but for `read`, and returns the expressions for which rows have a mark, and
----for the mark's x, y and size.
+---Each of these gives the layer its query but for `read`, and returns the expressions for a mark's x, y and size.
 local function mark_entities(state, layer, spec, read)
   if spec.z then errors.fail "a view's z is for a grid with three axes" end
   layer.sized, layer.square = spec.size ~= nil, spec.shape == "square"
@@ -202,20 +204,17 @@ local function mark_entities(state, layer, spec, read)
     layer.query[key] = { unpack(errors.names(spec[key] or {}, key)) }
   end
   local x, y = expression(state, layer, "x", spec.x, read), expression(state, layer, "y", spec.y, read)
-  return "true", x, y, layer.sized and expression(state, layer, "size", spec.size, read) or "0"
+  return x, y, layer.sized and expression(state, layer, "size", spec.size, read) or "0"
 end
 
 local function mark_cells(state, layer, spec)
   for _, key in ipairs { "x", "y", "size", "with", "without" } do
     if spec[key] then errors.fail("a view of a grid draws each cell where it is, so it takes no %s", key) end
   end
-  local width, height, depth = unpack(schemas.find(state, spec.grid, "grid").size)
-  local z = errors.whole(spec.z or 0, 0, (depth or 1) - 1, "a view's z")
-  local step = math.ceil(math.max(width, height) / MOST_CELLS_ALONG)
-  layer.cells, layer.query.over = math.ceil(width / step) * math.ceil(height / step), spec.grid
+  layer.cells, layer.query.over = schemas.find(state, spec.grid, "grid").size, spec.grid
+  layer.z = errors.whole(spec.z or 0, 0, (layer.cells[3] or 1) - 1, "a view's z")
   layer.sized, layer.square = true, spec.shape ~= "circle"
-  local test = step > 1 and ("e.x %% %d == 0 and e.y %% %d == 0"):format(step, step) or "true"
-  return depth and ("e.z == %d and %s"):format(z, test) or test, "e.x + " .. step / 2, "e.y + " .. step / 2, step
+  return "e.x + sample.stride / 2", "e.y + sample.stride / 2", "sample.stride"
 end
 
 ---@param state neap.State
@@ -230,12 +229,12 @@ function layers.make(state, spec)
     read[name] = true
   end
   layer.relation = spec.links and schemas.find(state, spec.links, "relation")
-  local test, x, y, size = (spec.grid and mark_cells or mark_entities)(state, layer, spec, read)
+  local x, y, size = (spec.grid and mark_cells or mark_entities)(state, layer, spec, read)
   local value = paint(state, layer, spec, read, codes)
   if layer.relation then
     layer.links = links.make(state, layer.relation, { x, y, value, size }, spec, codes, checked)
   else
-    layer.gather = assert(load(GATHER:format(test, value, x, y, size), errors.GENERATED, "t", {}))(spec, codes, checked)
+    layer.gather = assert(load(GATHER:format(value, x, y, size), errors.GENERATED, "t", {}))(spec, codes, checked)
   end
   layer.query.where = tables.shallow(spec.where)
   layer.query.read = tables.sorted_keys(read)
@@ -259,23 +258,79 @@ function layers.refresh(state, layer)
   return made
 end
 
----Fills `sheet.marks`, which it makes or enlarges, and sets `sheet.count`.
+---The cells that a canvas shows, with no more than one for a pixel; or without one, all of the grid.
+---@return neap.Sample
+---@return integer count
+local function sample_cells(layer, canvas)
+  local left, bottom, right, top = 0, 0, layer.cells[1] - 1, layer.cells[2] - 1
+  local stride = math.ceil((math.max(right, top) + 1) / MOST_CELLS_ALONG)
+  if canvas then
+    stride = math.min(math.ceil(1 / canvas.scale), math.max(right, top) + 1)
+    left = math.max(left, math.floor(canvas.left / stride) * stride)
+    bottom = math.max(bottom, math.floor((canvas.top - canvas.height / canvas.scale) / stride) * stride)
+    right = math.min(right, math.floor(canvas.left + canvas.width / canvas.scale))
+    top = math.min(top, math.floor(canvas.top))
+  end
+  if left > right or bottom > top then return { stride = 1, left = 0, right = -1, bottom = 0, top = -1, z = 0 }, 0 end
+  local count = (math.floor((right - left) / stride) + 1) * (math.floor((top - bottom) / stride) + 1)
+  return { stride = stride, left = left, right = right, bottom = bottom, top = top, z = layer.z }, count
+end
+
+---@class neap.Gathering
+---@field canvas any? leaves out the cells that it doesn't show
+---@field most integer? entities; of more, only every second is taken, or every third, and so on
+---@field needs_ids boolean? also fills `sheet.ids`, for a layer of entities
+
+---Fills `sheet.marks`, which it makes or enlarges, and sets `sheet.count` and `sheet.stride`.
 ---@param state neap.State
 ---@param layer neap.Layer
 ---@param sheet neap.Sheet
-function layers.gather(state, layer, sheet)
+---@param how neap.Gathering
+function layers.gather(state, layer, sheet, how)
+  sheet.stride = 1
   if layer.links then
     return metrics.read_only(state, layer.who, "view", function() links.gather(state, layer, sheet) end)
   end
-  local most = layer.cells or queries.count(state, layer.query)
+  local sample, most
+  if layer.cells then
+    sample, most = sample_cells(layer, how.canvas)
+  else
+    most = queries.count(state, layer.query)
+    sheet.stride = math.max(math.ceil(most / (how.most or math.huge)), 1)
+    sample = { stride = sheet.stride }
+  end
   if most >= sheet.room then
-    sheet.room = (layer.cells or math.floor(most * 1.25)) + 1
+    sheet.room = math.floor(most * (layer.cells and 1 or 1.25)) + 1
     sheet.marks = ffi.new("neap_mark[?]", sheet.room)
   end
-  local body, count = layer.gather(sheet.marks)
-  metrics.read_only(state, layer.who, "view", function(world) world:each(layer.query, body) end)
+  sheet.ids = how.needs_ids and ffi.new("double[?]", most + 1) or nil
+  local body, count = layer.gather(sheet.marks, sheet.ids)
+  metrics.read_only(state, layer.who, "view", function() queries.sample(state, layer.query, body, sample) end)
   sheet.count = count()
   layer.gather(nil)
+end
+
+---The mark that a layer of entities would give this one, if it has the components for it.
+---@param state neap.State
+---@param layer neap.Layer
+---@param id number
+---@return any mark
+function layers.mark_of(state, layer, id)
+  local world, e = state.world, { id = id }
+  if layer.links or layer.cells then return nil end
+  for _, name in ipairs(queries.required(layer.query)) do
+    e[name] = world:get(id, name)
+    if not e[name] then return nil end
+  end
+  for _, name in ipairs(layer.query.without) do
+    if world:has(id, name) then return nil end
+  end
+  local marks = ffi.new "neap_mark[1]"
+  local body, count = layer.gather(marks)
+  metrics.read_only(state, layer.who, "view", function() body(e) end)
+  local mark = count() == 1 and ffi.new("neap_mark", marks[0]) or nil
+  layer.gather(nil)
+  return mark
 end
 
 return layers

@@ -13,6 +13,8 @@ local C = require("neap.base.native").C
 ---@field marks any
 ---@field count integer
 ---@field room integer
+---@field stride integer one of this many entities has a mark
+---@field ids any those entities, if they were asked for
 ---@field extent any
 ---@field colors any
 
@@ -32,32 +34,38 @@ local WIDEST_DOT, FAINTEST, FAINTEST_LINE = 10, 0.15, 0.04
 local function empty_extent() return ffi.new("neap_extent", HUGE, HUGE, -HUGE, -HUGE, HUGE, -HUGE) end
 
 ---@param state neap.State
+---@param list neap.Layer[]? in place of the world's own
 ---@return neap.Scene
-function scene.new(state)
-  if not state.layers then
+function scene.new(state, list)
+  if not (list or state.layers) then
     errors.fail 'there is nothing to draw; declare a layer, such as world:view { x = "Position.x", y = "Position.y" }'
   end
   return { state = state, camera = state.camera or camera.read {}, sheets = {} }
 end
 
----@return any extent of all the layers
----@return integer marks
-local function gather(self)
+---Gathers the marks of a list of layers, but for the hidden ones, into the scene's sheets.
+---@param self neap.Scene
+---@param list neap.Layer[]
+---@param how neap.Gathering
+---@param hidden table<integer, true>
+---@return any extent of them all
+function scene.gather(self, list, how, hidden)
   ---@type any
-  local all, count = empty_extent(), 0
-  for i, declared in ipairs(self.state.layers or {}) do
+  local all = empty_extent()
+  for i, declared in ipairs(list) do
     local layer, sheet = layers.refresh(self.state, declared), self.sheets[i]
     if not (sheet and sheet.layer == layer) then
       sheet = { layer = layer, room = 0, extent = empty_extent(), colors = colors.bytes(layer.colors) }
     end
-    self.state.layers[i], self.sheets[i] = layer, sheet
-    layers.gather(self.state, layer, sheet)
-    C.neap_extent_widen(sheet.extent, sheet.marks, sheet.count)
-    all.left, all.bottom = math.min(all.left, sheet.extent.left), math.min(all.bottom, sheet.extent.bottom)
-    all.right, all.top = math.max(all.right, sheet.extent.right), math.max(all.top, sheet.extent.top)
-    count = count + ((layer.sized or layer.links) and 0 or sheet.count)
+    list[i], self.sheets[i], sheet.count, sheet.stride = layer, sheet, 0, 1
+    if not hidden[i] then
+      layers.gather(self.state, layer, sheet, how)
+      C.neap_extent_widen(sheet.extent, sheet.marks, sheet.count)
+      all.left, all.bottom = math.min(all.left, sheet.extent.left), math.min(all.bottom, sheet.extent.bottom)
+      all.right, all.top = math.max(all.right, sheet.extent.right), math.max(all.top, sheet.extent.top)
+    end
   end
-  return all, count
+  return all
 end
 
 ---Lines fade as they come to cover the canvas.
@@ -86,6 +94,35 @@ local function brush(layer, sheet, pixels_each)
   })
 end
 
+---Gives the scene a canvas of this size.
+---@param self neap.Scene
+---@param width integer
+---@param height integer
+function scene.resize(self, width, height)
+  if self.canvas and self.canvas.width == width and self.canvas.height == height then return end
+  self.pixels = ffi.new("uint8_t[?]", 3 * width * height)
+  self.canvas = ffi.new("neap_canvas", { pixels = self.pixels, width = width, height = height })
+end
+
+---Draws what has been gathered on the canvas, which has been aimed.
+---@param self neap.Scene
+function scene.paint(self)
+  local canvas, dots = self.canvas, 0
+  for _, sheet in ipairs(self.sheets) do
+    dots = dots + ((sheet.layer.sized or sheet.layer.links) and 0 or sheet.count)
+  end
+  C.neap_canvas_clear(canvas, colors.bytes { self.camera.background })
+  for _, sheet in ipairs(self.sheets) do
+    local layer = sheet.layer
+    local style = brush(layer, sheet, canvas.width * canvas.height / math.max(dots, 1))
+    if layer.links then
+      style.least_pixels, style.opacity = 1, layer.opacity or line_opacity(canvas, sheet)
+    end
+    local draw = layer.links and C.neap_canvas_draw_lines or C.neap_canvas_draw
+    draw(canvas, style, sheet.marks, sheet.count)
+  end
+end
+
 ---Draws the world as it is now on `self.canvas`.
 ---@param self neap.Scene
 function scene.draw(self)
@@ -95,26 +132,11 @@ function scene.draw(self)
     self.state, self.sheets = state, {}
   end
   self.camera = self.state.camera or self.camera
-  local extent, dots = gather(self)
+  local extent = scene.gather(self, state.layers or {}, {}, {})
   local bounds = self.camera.bounds or camera.around(extent)
-  if not self.canvas then
-    local width, height = camera.size(self.camera, bounds)
-    self.pixels = ffi.new("uint8_t[?]", 3 * width * height)
-    self.canvas = ffi.new("neap_canvas", { pixels = self.pixels, width = width, height = height })
-  end
-  local canvas = self.canvas
-  camera.aim(canvas, bounds)
-  C.neap_canvas_clear(canvas, colors.bytes { self.camera.background })
-  for i, sheet in ipairs(self.sheets) do
-    local pixels_each = canvas.width * canvas.height / math.max(dots, 1)
-    local layer = self.state.layers[i]
-    local style = brush(layer, sheet, pixels_each)
-    if layer.links then
-      style.least_pixels, style.opacity = 1, layer.opacity or line_opacity(canvas, sheet)
-    end
-    local draw = layer.links and C.neap_canvas_draw_lines or C.neap_canvas_draw
-    draw(canvas, style, sheet.marks, sheet.count)
-  end
+  if not self.canvas then scene.resize(self, camera.size(self.camera, bounds)) end
+  camera.aim(self.canvas, bounds)
+  scene.paint(self)
 end
 
 ---Raises the error that an image-writing call returned, if any.

@@ -1,6 +1,6 @@
 -- Copies fields of entities, links and grids into the arrays of Python's frames.
 local C = require("neap.base.native").C
-local csv = require "neap.cli.csv"
+local csv = require "neap.base.csv"
 local data_tables = require "neap.access.data_tables"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"

@@ -83,6 +83,7 @@ function HotReload:finish(survivor)
   if self.old.objects then self.old.objects.cost = self.object_cost end
   if closed.stop_jit_notes then closed.stop_jit_notes() end
   survivor.monitor, survivor.hot_reload = closed.monitor or survivor.monitor, nil
+  survivor.server = survivor.server or closed.server
   closed.handle, closed.objects, closed.declaration_log, closed.declared, closed.hot_reload = nil, nil, nil, {}, nil
   closed.systems, closed.named, closed.loops, closed.compiler, self.held = {}, {}, {}, nil, nil
   closed.variables, closed.scope, closed.hosts = variables.new(), nil, nil
@@ -223,7 +224,10 @@ local function declare_and_transfer(self, script, replaced, resume)
     declaration_log.of(old).begun, declaration_log.of(old).created_at
   if declaration_log.of(old).begun then keep_setups(old, new, replaced, setups) end
   for name, asked in pairs(old.params) do
-    new.params[name] = new.params[name] or { value = asked.value, default = asked.default }
+    if not new.params[name] then
+      local kept = tables.shallow(asked)
+      new.params[name], kept.is_left_over, kept.by_declaring = kept, asked.by_declaring or asked.is_left_over, nil
+    end
   end
   subscriptions.pass_on(old, new)
   switch_systems(self, failures)
@@ -290,7 +294,7 @@ local function start(old, script, how, resume)
     self.object_cost, old.objects.cost = old.objects.cost, math.huge
   end
   self.keeps_old, new.options, new.chosen, new.pending_load = how.keeps_old, old.options, old.chosen, old.pending_load
-  new.on_pack_open, new.mod_list = on_pack_open, old.mod_list and "awaited"
+  new.on_pack_open, new.mod_list, new.server = on_pack_open, old.mod_list and "awaited", old.server
   new.origin.removed = tables.shallow(old.origin.removed)
   new.origin.params = tables.shallow(old.origin.params)
   new.scope, new.hosts, new.drew_declaring, new.deadlines = old.scope, old.hosts, old.drew_declaring, how.deadlines

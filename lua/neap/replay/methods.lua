@@ -4,7 +4,7 @@ local KINDS = {
   passes = [[get has alive count each cell size raycast find first range near nearest in_box along related degree
     targets sources random uniform normal exponential poisson choice spawn_now step step_async advance setup start
     param check_params handled hash save snapshot delta measure picture metric view camera on_close on_load plan stats
-    table monitor failures components prefabs systems indexes subscribe events record replay packs read_csv]],
+    table monitor failures components prefabs systems indexes subscribe events record replay packs read_csv serve]],
   -- Is recorded with its arguments.
   changes = "spawn spawn_many despawn add set remove relate unrelate emit post enable remove_task",
   -- The same, and calls bodies, which may read and write the script's variables.

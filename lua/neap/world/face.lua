@@ -23,7 +23,7 @@ face.READING = set_of "read_csv spawn_csv relate_csv"
 
 -- Neap's layers that act as a host. Its others look up keys that a script chose in tables that a script gave, and might
 -- pass on what they found.
-local HOSTS = set_of "building cli lockstep python reload replay saved"
+local HOSTS = set_of "building cli lockstep python reload replay saved serve"
 
 local function reading(box, name)
   return function(world, path, ...) return World[name](world, sandbox.path(box, path), ...) end

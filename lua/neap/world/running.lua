@@ -87,6 +87,7 @@ local function end_ticks(state, before, count, problem, left)
   failed_patches.settle(state)
   local ran = state.world.tick - before
   state.journal_problem = state.journal and state.journal:after_ticks(problem)
+  if state.server then state.server:after_ticks(problem) end
   if problem then raise(problem) end
   objects.collect(state, true)
   compile.settle(state, count, left)
@@ -111,8 +112,9 @@ function World:step(ticks)
   if not state.is_held then C.neap_bridge_forget_events(state.bridge) end
   local ran = 0
   repeat
+    local count = state.server and state.server:before_ticks(left) or left
     -- Only Lua can collect objects, so a world that has them returns from the core after each tick.
-    local count = compile.stride(state, state.objects and math.min(left, 1) or left)
+    count = compile.stride(state, state.objects and math.min(count, 1) or count)
     if state.journal then count = state.journal:before_ticks(count) end
     local before = states.tick(state)
     -- LuaJIT can't resume a trace at a call that takes all of another's results.
@@ -133,6 +135,7 @@ function World:step_async(...)
     errors.fail "world:step_async is for a host, not for a world's own script or a subscriber; use step"
   end
   start_if_pending(self, state, "step_async")
+  if state.server then state.server:before_ticks(1, true) end
   C.neap_bridge_forget_events(state.bridge)
   compile.stride(state, 1)
   if state.journal then state.journal:before_ticks(1) end
@@ -155,6 +158,7 @@ function World:advance(seconds, max_ticks)
   errors.expect(seconds, "number", "the seconds that have passed")
   local most = max_ticks == nil and 0 or errors.whole(max_ticks, 1, 2 ^ 32 - 1, "max_ticks")
   start_if_pending(self, state, "advance")
+  if state.server then seconds = state.server:before_advance(seconds) end
   if state.journal and state.journal.advance then return state.journal:advance(seconds, most) end
   compile.stride(state, 1)
   if state.journal then state.journal:before_ticks(0) end
@@ -162,6 +166,7 @@ function World:advance(seconds, max_ticks)
   states.show_time(state)
   failed_patches.settle(state)
   state.journal_problem = state.journal and state.journal:after_ticks(problem)
+  if state.server then state.server:after_ticks(problem) end
   if problem then raise(problem) end
   local advanced = state.bridge.advanced
   if advanced.ticks > 0 then
@@ -235,6 +240,7 @@ function World:close()
   end
   if not state.handle then return end
   local problem = core.close(state.vm, state.dispatch)
+  if state.server then state.server:on_close() end
   if state.monitor then World.close(state.monitor.world) end
   if state.stop_jit_notes then state.stop_jit_notes() end
   state.handle, state.objects, state.systems, state.named, state.loops = nil, nil, {}, {}, {}

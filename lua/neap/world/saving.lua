@@ -175,6 +175,13 @@ function World:snapshot(reused)
   return snapshot
 end
 
+---Frees a snapshot now, and not when it is collected.
+---@param snapshot neap.Snapshot
+function saving.discard(snapshot)
+  release(ffi.gc(held[snapshot], nil))
+  held[snapshot] = nil
+end
+
 ---The snapshot as a string, for `world:restore` in any process. It is what a save file would hold.
 ---@return string
 function Snapshot:bytes()

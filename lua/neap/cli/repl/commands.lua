@@ -2,14 +2,12 @@
 local disk = require "neap.base.disk"
 local display = require "neap.cli.repl.display"
 local errors = require "neap.base.errors"
-local groups = require "neap.data.groups"
 local evaluate = require "neap.cli.repl.evaluate"
-local format = require "neap.cli.repl.format"
+local format = require "neap.inspect.format"
+local records = require "neap.inspect.records"
 local stepper = require "neap.cli.repl.stepper"
 local subjects = require "neap.cli.repl.subjects"
 local text = require "neap.base.text"
-local values = require "neap.data.values"
-local views = require "neap.access.views"
 local watches = require "neap.cli.repl.watches"
 
 ---@class neap.PromptCommand
@@ -55,42 +53,14 @@ local function value_of(session, field, code)
   return evaluate.value(session, code)
 end
 
----The table of fields to write so that the subject gets the value.
-local function fields_of(subject, record, value)
-  local field = subject.field
-  if not field then return value end
-  -- A table can't hold a nil, but false stands for no entity too.
-  if rawequal(value, nil) and not (field.is_list and subject.index and not subject.part) then
-    local part = subject.part and subject.part.element or subject.part or field
-    if part.members then values.refuse_group(part, value) end
-    if part.type ~= "entity" then values.refuse(part, value) end
-    value = false
-  end
-  if not subject.index then return groups.only(field, value) end
-  local holder, key = subjects.slot(subject, groups.value(record, field))
-  if not holder then return errors.fail("%s has no element %d", field.path, subject.index) end
-  holder[key] = value
-  return groups.only(field, groups.value(record, field))
-end
-
 local SET_USAGE = "usage: set ID Component.field VALUE, or set Resource.field VALUE"
 
 local function set(session, words)
   if words == "" then errors.fail(SET_USAGE) end
   local subject, rest = subjects.read(session, words)
-  local id, schema, code = subject.id, subject.schema, rest:gsub("^=%s*", "")
-  if not schema or code == "" then return errors.fail(SET_USAGE) end
-  local value, record =
-    value_of(session, subject.part or subject.field, code), subjects.record(session, schema, id, subject.at)
-  if not record then errors.fail("entity %.0f has no %s; add it with world:add", id, schema.name) end
-  if id then
-    session.world:set(id, schema.name, fields_of(subject, record, value))
-  elseif subject.at then
-    local cell = session.world:cell(schema.name, unpack(subject.at))
-    views.assign(session.state, cell, schema.name, fields_of(subject, record, value))
-  else
-    session.world.res[schema.name] = fields_of(subject, record, value)
-  end
+  local code = rest:gsub("^=%s*", "")
+  if not subject.schema or code == "" then return errors.fail(SET_USAGE) end
+  records.write(session, subject, value_of(session, subject.part or subject.field, code))
   display.subject(session, subject)
   watches.refresh(session)
 end

@@ -3,9 +3,11 @@ local C = require("neap.base.native").C
 local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
 local ffi = require "ffi"
-local format = require "neap.cli.repl.format"
+local format = require "neap.inspect.format"
 local groups = require "neap.data.groups"
+local listings = require "neap.inspect.listings"
 local patch_notes = require "neap.cli.patch_notes"
+local records = require "neap.inspect.records"
 local schemas = require "neap.data.schemas"
 local subjects = require "neap.cli.repl.subjects"
 local system_names = require "neap.systems.names"
@@ -15,7 +17,6 @@ local text = require "neap.base.text"
 local display = {}
 
 local DEFAULT_ROWS, MOST_ROWS = 20, 100000
-local MOST_COLUMNS = 24
 local MOST_LINKS = 10
 local USES =
   "over read write with without optional any where lookup edit accumulate added changed removed emit consume on"
@@ -23,18 +24,15 @@ local USES =
 local function id_text(id) return ("%.0f"):format(id) end
 
 local function read_listing(session, words)
-  local listing = { query = { read = {}, without = {} }, columns = {}, limit = DEFAULT_ROWS }
+  local limit = DEFAULT_ROWS
   words = (" " .. words):gsub("%s+limit%s+(%S+)$", function(count)
-    listing.limit = errors.whole(tonumber(count) or count, 1, MOST_ROWS, "the limit")
+    limit = errors.whole(tonumber(count) or count, 1, MOST_ROWS, "the limit")
     return ""
   end)
   local names, condition = words:match "^(.-)%s+where%s+(.*)"
-  listing.test = condition and evaluate.test(session, condition)
   names = names or words
-  local grid = session.state.schemas[names:match "[^%s,.]+"]
-  if grid and grid.kind == "grid" then
-    listing.query.over, listing.query.without = grid.name, nil
-  end
+  local listing = listings.new(session, names, limit)
+  listing.test = condition and evaluate.test(session, condition)
   for name in (condition or ""):gmatch "%f[%w_.]e%.([%w_\128-\255]+)" do
     if
       name ~= "id"
@@ -44,82 +42,25 @@ local function read_listing(session, words)
       names = names .. " " .. name
     end
   end
-  for word in names:gmatch "[^%s,]+" do
-    local minus, name, field = word:match "^(%-?)([^.]*)%.?(.*)"
-    local schema = schemas.find(session.state, name, listing.query.over and "grid" or "component")
-    if listing.query.over and minus ~= "" then
-      errors.fail("every cell has all of a grid's fields; leave out %s", word)
-    end
-    table.insert(minus == "" and listing.query.read or listing.query.without, name)
-    local only = field ~= "" and subjects.member(schema, field)
-    for _, each in ipairs(minus == "" and groups.leaves(only or schema) or {}) do
-      table.insert(listing.columns, { component = name, field = each })
-    end
-  end
+  listings.add_words(session, listing, names)
   return listing
-end
-
-local ENOUGH = {}
-
----The first ids, or coordinates of cells, that match, and how many do in all.
-local function match(session, listing)
-  local ids, count, query = {}, 0, listing.query
-  local over = session.state.schemas[query.over]
-  local ok, problem = pcall(session.world.each, session.world, query, function(e)
-    if listing.test and not listing.test(e) then return end
-    count = count + 1
-    if count <= listing.limit then
-      ids[count] = over and { e.x, e.y, over.size[3] and e.z } or e.id
-    elseif not listing.test then
-      error(ENOUGH)
-    end
-  end)
-  if not ok and problem ~= ENOUGH then error(problem, 0) end
-  if over and not listing.test then return ids, over.size[1] * over.size[2] * (over.size[3] or 1) end
-  return ids, listing.test and count or session.world:count { with = query.read, without = query.without }
-end
-
-local function component_rows(session, ids)
-  local rows, components = { { "id", "components" } }, schemas.list(session.state, "component")
-  for i, id in ipairs(ids) do
-    local names = {}
-    for _, schema in ipairs(components) do
-      if session.world:has(id, schema.name) then names[#names + 1] = schema.name end
-    end
-    rows[i + 1] = { id_text(id), table.concat(names, " ") }
-  end
-  return rows
-end
-
-local function field_rows(session, ids, columns)
-  local rows = { { type(ids[1]) == "table" and "cell" or "id" } }
-  for i, id in ipairs(ids) do
-    local records, at = {}, type(id) == "table" and id or nil
-    rows[i + 1] = { at and table.concat(at, ", ") or id_text(id) }
-    for number = 1, math.min(#columns, MOST_COLUMNS) do
-      local name, field = columns[number].component, columns[number].field
-      records[name] = records[name] or subjects.record(session, session.state.schemas[name], id, at)
-      rows[1][number + 1], rows[i + 1][number + 1] =
-        field.path, format.field(field, groups.value(records[name], field), format.CELL)
-    end
-  end
-  return rows
 end
 
 ---@param session neap.Session
 ---@param words string
 function display.list(session, words)
   local listing = read_listing(session, words)
-  local ids, count = match(session, listing)
-  if ids[1] and listing.columns[1] then
-    format.rows(field_rows(session, ids, listing.columns), 1)
-  elseif ids[1] and not listing.query.over then
-    format.rows(component_rows(session, ids))
+  local ids, count = listings.match(session, listing, 0)
+  local rows = { { listing.query.over and "cell" or "id", unpack(listings.headings(listing)) } }
+  for i, id in ipairs(ids) do
+    local label = type(id) == "table" and table.concat(id, ", ") or id_text(id)
+    rows[i + 1] = { label, unpack(listings.cells(session, listing, id)) }
   end
+  if ids[1] then format.rows(rows, listing.columns[1] and 1) end
   local all = listing.query.over and text.counted(count, "cell") or text.counted(count, "entity", "entities")
   text.say("%s", count == #ids and all or ("the first %s of %s; add limit N for more"):format(text.grouped(#ids), all))
-  if #listing.columns > MOST_COLUMNS then
-    text.say("the first %d of %d fields; name others as Component.field", MOST_COLUMNS, #listing.columns)
+  if #listing.columns > listings.MOST_COLUMNS then
+    text.say("the first %d of %d fields; name others as Component.field", listings.MOST_COLUMNS, #listing.columns)
   end
 end
 
@@ -128,8 +69,8 @@ local function add_fields(rows, schema, record, subject)
   for _, field in ipairs(groups.leaves(subject.field or schema)) do
     local value = groups.value(record, field)
     if subject.index then
-      local label, part = subjects.element(subject)
-      local holder, key = subjects.slot(subject, value)
+      local label, part = records.element(subject)
+      local holder, key = records.slot(subject, value)
       rows[#rows + 1] = { label, format.element(part, holder and holder[key], format.FULL) }
     else
       rows[#rows + 1] = { field.path, format.field(field, value, format.FULL) }
@@ -154,7 +95,7 @@ end
 function display.subject(session, subject)
   local world, id, rows = session.world, subject.id, {}
   for _, schema in ipairs(subject.schema and { subject.schema } or schemas.list(session.state, "component")) do
-    local record = subjects.record(session, schema, id, subject.at)
+    local record = records.copy(session, schema, id, subject.at)
     if record then add_fields(rows, schema, record, subject) end
     if subject.schema and not record then errors.fail("entity %.0f has no %s", id, schema.name) end
   end
@@ -239,7 +180,7 @@ end
 function display.resources(session)
   local rows = {}
   for _, schema in ipairs(schemas.list(session.state, "resource")) do
-    add_fields(rows, schema, subjects.record(session, schema), {})
+    add_fields(rows, schema, records.copy(session, schema), {})
   end
   format.rows(rows[1] and rows or { { "there are no resources" } })
 end

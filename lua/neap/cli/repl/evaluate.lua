@@ -1,7 +1,7 @@
 -- The Lua that is typed at the prompt: whole lines, and the values in a command.
 local core = require("neap.base.native").core
 local errors = require "neap.base.errors"
-local format = require "neap.cli.repl.format"
+local format = require "neap.inspect.format"
 
 local evaluate = {}
 

@@ -3,7 +3,7 @@ local commands = require "neap.cli.repl.commands"
 local complete = require "neap.cli.repl.complete"
 local debug_hooks = require "neap_core.debug_hooks"
 local evaluate = require "neap.cli.repl.evaluate"
-local format = require "neap.cli.repl.format"
+local format = require "neap.inspect.format"
 local input = require "neap.cli.repl.input"
 local native = require "neap.base.native"
 local options = require "neap.cli.options"
@@ -17,10 +17,8 @@ local watches = require "neap.cli.repl.watches"
 
 local repl = {}
 
----@class neap.Session
+---@class neap.Session: neap.Inspected
 ---@field args table
----@field world neap.World
----@field state neap.State the present one, which a reload replaces
 ---@field globals table of what is typed
 ---@field input neap.Input
 ---@field watches neap.Watch[]

@@ -1,6 +1,6 @@
 -- The prompt's lines: from a terminal, with editing and a history; or from a pipe, with no prompt.
 local files = require "neap.base.files"
-local format = require "neap.cli.repl.format"
+local format = require "neap.inspect.format"
 local terminal = require "neap_core.editor"
 
 local input = {}

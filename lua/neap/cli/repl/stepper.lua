@@ -6,8 +6,8 @@
 local World = require "neap.world.class"
 local debug_hooks = require "neap_core.debug_hooks"
 local errors = require "neap.base.errors"
-local format = require "neap.cli.repl.format"
-local states = require "neap.data.state"
+local following = require "neap.inspect.following"
+local format = require "neap.inspect.format"
 local subjects = require "neap.cli.repl.subjects"
 local text = require "neap.base.text"
 local watches = require "neap.cli.repl.watches"
@@ -27,26 +27,17 @@ local MOST_REPORTED = 100
 ---@field system string? that has just run; nil after a sync point
 ---@field rows integer?
 
-local function culprit_of(session, what, name)
-  if what == "settled" then return "a rule" end
-  if what == "task" then return "a task's result" end
-  local declared = session.state.declared[name]
-  local who = declared and declared.who or ('system "%s"'):format(name)
-  return what == "commands" and "a command of " .. who or who
-end
-
 ---Calls a world method that runs systems, and checks the watches after each system.
 local function followed(session, pause, method, ...)
   local world, state = session.world, session.state
   if state.running or state.depth > 0 or state.paused or not (pause or session.watches[1]) then return method(...) end
   watches.look_between(session)
-  debug_hooks.follow(state.vm, function(what, name, rows)
-    states.show_time(state)
-    watches.look(session, world.tick + (method == World.run and 0 or 1), culprit_of(session, what, name))
-    if pause and (what == "ran" or what == "settled") then pause { system = name, rows = rows } end
+  following.start(state, function(culprit, is_stop, name, rows)
+    watches.look(session, world.tick + (method == World.run and 0 or 1), culprit)
+    if pause and is_stop then pause { system = name, rows = rows } end
   end)
   local function finish(ok, ...)
-    debug_hooks.follow(state.vm, nil)
+    following.stop(state)
     if not ok then error((...), 0) end
     return ...
   end
@@ -87,11 +78,9 @@ function stepper.host(session, run_prompt)
     if not ok then failure = problem end
   end
   local function pause(stop)
-    session.place, session.state.paused = stop.system or "a sync point", true
-    -- What is typed in the middle of a tick has no place among the changes between ticks.
-    if session.state.recorder then session.state.recorder.is_stale = true end
-    resume(stop)
-    session.place, session.state.paused = nil, false
+    session.place = stop.system or "a sync point"
+    following.pause(session.state, resume, stop)
+    session.place = nil
   end
   wrap_methods(session)
   resume(session)

@@ -2,11 +2,9 @@
 -- subject also works in a paused tick.
 local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
-local groups = require "neap.data.groups"
-local handles = require "neap.data.handles"
 local names = require "neap.systems.names"
+local records = require "neap.inspect.records"
 local schemas = require "neap.data.schemas"
-local values = require "neap.data.values"
 
 local subjects = {}
 
@@ -55,66 +53,6 @@ function subjects.entity(session, word)
   return id
 end
 
----@class neap.Subject
----@field id number? an entity's; without one, `schema` is a resource or a grid
----@field at number[]? a cell's coordinates
----@field schema neap.Schema?
----@field field any a field or a group
----@field index integer? in an array or a list
----@field part any a member of the record at that index
-
----The field, group or list that a name such as "home.x" stands for.
----@param schema neap.Schema
----@param name string
----@return any
-function subjects.member(schema, name)
-  local member = groups.find(schema, name) or values.refuse_field(schema, name) --[[@as any]]
-  local list = groups.find(schema, (member.fields and member.fields[1] or member).records or name) --[[@as any]]
-  if list ~= member then errors.fail("%s is a list; name one record, as in %s[1]", list.path, list.path) end
-  return member
-end
-
-local function read_path(subject, path)
-  local name, index, part = path:match "^%.(.-)%[(%d+)%]%.?(.*)$"
-  name = name or path:match "^%.(.*)"
-  if not name then return subject end
-  local field = subjects.member(subject.schema, name)
-  subject.field, subject.index = field, tonumber(index)
-  if not index then return subject end
-  if not (field.is_array or field.is_list) then errors.fail("%s is not an array or a list", field.path) end
-  if field.is_array and (subject.index < 1 or subject.index > field.count) then
-    values.refuse_index(field, subject.index)
-  end
-  if part ~= "" then
-    subject.part = groups.find(subject.schema, name .. "." .. part)
-      or values.refuse_field(subject.schema, name .. "." .. part)
-  end
-  return subject
-end
-
----What a subject with an index is called, and what describes it.
----@param subject neap.Subject
----@return string
----@return any
-function subjects.element(subject)
-  local field, part = subject.field, subject.part or subject.field
-  return ("%s[%d]%s"):format(field.path, subject.index, part.path:sub(#field.path + 1)), part
-end
-
----Where a subject with an index is in the value of its array or list: a table, if there is one, and a key.
----@param subject neap.Subject
----@param list table
----@return table?
----@return any
-function subjects.slot(subject, list)
-  ---@type any, any
-  local holder, key = list, subject.index
-  for depth = #subject.field.keys + 1, subject.part and #subject.part.keys or 0 do
-    holder, key = holder and holder[key], subject.part.keys[depth]
-  end
-  return holder, key
-end
-
 local function read_cell(session, grid, brackets)
   local at = {}
   for code in (brackets:sub(2, -2) .. ","):gmatch "%s*(.-)%s*," do
@@ -135,16 +73,16 @@ end
 function subjects.read(session, words)
   local grid, brackets, inner, after = words:match "^([^%s=[]*)(%b[])([^%s=]*)%s*(.*)"
   grid = session.state.schemas[grid]
-  if grid and grid.kind == "grid" then return read_path(read_cell(session, grid, brackets), inner), after end
+  if grid and grid.kind == "grid" then return records.narrow(read_cell(session, grid, brackets), inner), after end
   local first, rest = words:match "^([^%s=]*)%s*(.*)"
   local name, path = first:match "^([^.]*)(.*)"
   local schema = session.state.schemas[name]
-  if schema and schema.kind == "resource" then return read_path({ schema = schema }, path), rest end
+  if schema and schema.kind == "resource" then return records.narrow({ schema = schema }, path), rest end
   local subject = { id = subjects.entity(session, first) }
   if rest == "" then return subject, rest end
   name, path, rest = rest:match "^([^%s.=]*)([^%s=]*)%s*(.*)"
   subject.schema = schemas.find(session.state, name, "component")
-  return read_path(subject, path), rest
+  return records.narrow(subject, path), rest
 end
 
 ---As subjects.read, but nothing may follow the subject.
@@ -155,31 +93,6 @@ function subjects.only(session, words)
   local subject, rest = subjects.read(session, words)
   if rest ~= "" then errors.fail("name one thing at a time; leave out %s", errors.show(rest)) end
   return subject
-end
-
-local function copy_of(member, view)
-  if member.is_list then return handles.copy(view) end
-  if not (member.members or member.is_array) then return view end
-  local copy = {}
-  for _, inner in ipairs(member.members or {}) do
-    copy[inner.key] = copy_of(inner, view[inner.key])
-  end
-  for i = 1, #view do
-    copy[i] = view[i]
-  end
-  return copy
-end
-
----A plain copy of a resource or a cell, or of an entity's component if it has that.
----@param session neap.Session
----@param schema neap.Schema
----@param id number?
----@param at number[]?
----@return table?
-function subjects.record(session, schema, id, at)
-  if at then return copy_of(schema, session.world:cell(schema.name, unpack(at))) end
-  if id then return (session.world:get(id, schema.name)) end
-  return copy_of(schema, session.world.res[schema.name])
 end
 
 return subjects

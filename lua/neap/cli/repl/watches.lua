@@ -1,9 +1,9 @@
 -- The prompt's `watch` command. A watch keeps a copy of an entity or a resource, and compares it after each system and
 -- sync point, so any difference can be blamed on what has just run.
-local format = require "neap.cli.repl.format"
+local format = require "neap.inspect.format"
 local groups = require "neap.data.groups"
+local records = require "neap.inspect.records"
 local schemas = require "neap.data.schemas"
-local subjects = require "neap.cli.repl.subjects"
 local tables = require "neap.base.tables"
 local text = require "neap.base.text"
 
@@ -21,7 +21,7 @@ local MOST_SHOWN = 100
 ---@return string
 function watches.label(subject)
   local path = subject.field and subject.field.path or subject.schema and subject.schema.name
-  if subject.index then path = subjects.element(subject) end
+  if subject.index then path = records.element(subject) end
   if subject.at then
     local name = subject.schema.name
     return ("%s[%s]%s"):format(name, table.concat(subject.at, ", "), assert(path):sub(#name + 1))
@@ -55,9 +55,9 @@ local function compare_fields(watch, schema, old, new, report, suffix)
     if not is_many then compare_element(field, field.path .. suffix, before, after, report) end
     is_many = is_many and type(before) == "table"
     if is_many and watch.index then
-      local label, part = subjects.element(watch)
-      local was, key = subjects.slot(watch, before)
-      local now = subjects.slot(watch, after)
+      local label, part = records.element(watch)
+      local was, key = records.slot(watch, before)
+      local now = records.slot(watch, after)
       compare_element(part, label .. suffix, was and was[key], now and now[key], report)
     end
     for i = 1, is_many and not watch.index and (field.is_list and math.max(#before, #after) or field.count) or 0 do
@@ -73,7 +73,7 @@ local function contents(schema, record)
 end
 
 local function compare_record(session, watch, schema, report)
-  local old, new = watch.records[schema.name], subjects.record(session, schema, watch.id, watch.at)
+  local old, new = watch.records[schema.name], records.copy(session, schema, watch.id, watch.at)
   watch.records[schema.name] = new
   if old and new then return compare_fields(watch, schema, old, new, report, "") end
   if new then report("added " .. schema.name .. contents(schema, new)) end

@@ -1,6 +1,6 @@
 -- The plot of `neap run`. Rows are kept in a fixed number of buckets, which are merged in pairs when they run out. A
 -- bucket keeps each metric's least and greatest value, so no peak is lost however long the run is.
-local csv = require "neap.cli.csv"
+local csv = require "neap.base.csv"
 local disk = require "neap.base.disk"
 local ffi = require "ffi"
 local files = require "neap.base.files"

@@ -1,5 +1,5 @@
 -- What `neap run` records: the metrics in a CSV file or a plot, a picture of the last tick, a film, and saves.
-local csv = require "neap.cli.csv"
+local csv = require "neap.base.csv"
 local files = require "neap.base.files"
 local options = require "neap.cli.options"
 local outputs = require "neap.cli.run.outputs"

@@ -2,7 +2,7 @@
 -- belong to that save, and then only appends.
 --
 -- The file may reach past the save, as after a kill between checkpoints. Those rows are made again, and must match.
-local csv = require "neap.cli.csv"
+local csv = require "neap.base.csv"
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local native = require "neap.base.native"

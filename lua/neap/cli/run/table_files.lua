@@ -1,5 +1,5 @@
 -- The files that `neap run --table` writes. Each has all the rows of a tick, or none.
-local csv = require "neap.cli.csv"
+local csv = require "neap.base.csv"
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local outputs = require "neap.cli.run.outputs"

@@ -23,6 +23,8 @@ local text = require "neap.base.text"
 ---@field poll fun(): boolean whether files have changed
 ---@field provisional neap.ProvisionalCode?
 ---@field mark? fun(): fun(keep: boolean) makes the `settle` of provisional code
+---@field on_problem? fun(problem: any) is told why the script did not load
+---@field on_reload? fun(report: string[])
 ---@field paused boolean
 local Watch = {}
 Watch.__index = Watch
@@ -79,6 +81,7 @@ function Watch:attempt(prepare, deadlines)
   if ok then return made.report end
   self:reject()
   say("%s", script.explain(problem))
+  if self.on_problem then self.on_problem(problem) end
   -- The error may be a missing pack, so watch for one to appear.
   file_watch.add(sources.packs_beside(self.path()))
 end
@@ -110,15 +113,21 @@ function Watch:reload()
   local report = self:attempt(hot_reload.call_hooks, 1)
   if not report then return say("not reloaded; %s", outlook(self)) end
   if not self.args.quiet then say("reloaded after tick %.0f", self.world.tick) end
+  if self.on_reload then self.on_reload(report) end
   for _, line in ipairs(report) do
     say("%s", text.printable(line))
   end
 end
 
+---Commits provisional code that has run for long enough.
+function Watch:mature()
+  if self.provisional and self.world.tick - self.provisional.tick >= PROVISIONAL_TICKS then self:accept() end
+end
+
 ---Called between steps. Reloads if files have changed, and waits for as long as the run is paused.
 ---@return boolean delayed
 function Watch:check_files()
-  if self.provisional and self.world.tick - self.provisional.tick >= PROVISIONAL_TICKS then self:accept() end
+  self:mature()
   local changed = self.poll()
   if changed then self:reload() end
   while self.paused and self:await() do

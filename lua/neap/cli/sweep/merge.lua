@@ -1,5 +1,5 @@
 -- Joining the runs' results into one CSV, in the order of their numbers and a row at a time.
-local csv = require "neap.cli.csv"
+local csv = require "neap.base.csv"
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local grid = require "neap.cli.sweep.grid"

@@ -1,5 +1,5 @@
 -- A sweep's tables: each run keeps their rows in its result file, from which they are joined into a CSV for each.
-local csv = require "neap.cli.csv"
+local csv = require "neap.base.csv"
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local merge = require "neap.cli.sweep.merge"

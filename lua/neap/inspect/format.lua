@@ -1,4 +1,4 @@
--- Formats values for the prompt: shortened, and with control characters escaped.
+-- Formats values for the prompt and the browser: shortened, and with control characters escaped.
 local handles = require "neap.data.handles"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"

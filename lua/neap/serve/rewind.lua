@@ -1,0 +1,128 @@
+-- Taking a served world to a tick of its history, and replaying that to find what last changed a field.
+local C = require("neap.base.native").C
+local entities = require "neap.serve.entities"
+local errors = require "neap.base.errors"
+local following = require "neap.inspect.following"
+local http = require "neap.serve.http"
+local pacing = require "neap.base.pacing"
+local saving = require "neap.world.saving"
+local status = require "neap.serve.status"
+local tables = require "neap.base.tables"
+
+local rewind = {}
+
+-- A search looks at no earlier stretch after the first of these times, and gives up after the second.
+local SEARCH_SECONDS, LONGEST_SEARCH = 2, 15
+
+local function replaying(server, body, ...)
+  if server.driver then server.driver.commit() end
+  server.is_replaying = true
+  local ok, result = pcall(body, server, ...)
+  server.is_replaying, server.tick, server.change = false, server.world.tick, server.change + 1
+  if not ok then error(result, 0) end
+  return result
+end
+
+local function restore(server, entry)
+  if not tables.is_same(entry.params, server.params) then server.driver.set_params(entry.params) end
+  server.world:restore(entry.snapshot)
+  server.is_torn, server.needs_pin = nil, nil
+  if server.problem and server.problem.ends_with_tick then server.problem = nil end
+end
+
+---Begins a rewind, which `go_on` finishes.
+---@param server neap.Server
+---@param tick any
+function rewind.seek(server, tick)
+  local history = server.history
+  errors.whole(tick, history:first(), history.last, "the tick")
+  server:set_running(false)
+  if tick == server.tick and not server.is_torn then return end
+  if server.tick == history.last and not (server.is_torn or history.replays) then history:keep(server.params, true) end
+  local entry = history.entries[history:find(tick)]
+  if not entry then http.refuse(409, history.note or "there is no snapshot to go back to") end
+  local is_on_the_way = entry.replays and entry.tick <= server.tick and server.tick < tick and not server.is_torn
+  if not is_on_the_way then replaying(server, restore, entry) end
+  server.seeking = entry.replays and server.tick < tick and tick or nil
+  server.pace.stride = 1
+end
+
+local function step_towards(server)
+  local began, pace = C.neap_bridge_now(), server.pace
+  local ran = server.world:step(math.min(server.seeking - server.world.tick, pace.stride))
+  pace:note(ran, C.neap_bridge_now() - began)
+  server:keep_up(C.neap_bridge_now())
+end
+
+---Replays for a moment.
+---@param server neap.Server
+function rewind.go_on(server)
+  local ok, problem = pcall(replaying, server, step_towards)
+  if not ok or server.tick >= server.seeking then server.seeking = nil end
+  if ok then return end
+  server.is_torn, server.needs_pin = true, true
+  status.set_problem(server, "tick", problem)
+end
+
+---Steps up to a tick, and returns the last change on the way.
+local function follow_field(server, read, last, deadline)
+  local world, value, found, pace = server.world, read(), nil, pacing.new()
+  following.start(server.state, function(culprit, _, system)
+    local now = read()
+    if now == value then return end
+    found, value = { found = true, tick = world.tick + 1, by = culprit, system = system, from = value, to = now }, now
+  end)
+  local ok, problem = pcall(function()
+    while world.tick < last do
+      local began = C.neap_bridge_now()
+      if began > deadline then
+        http.refuse(409, "the replay takes too long; rewind to nearer the change, and ask there")
+      end
+      pace:note(world:step(math.min(last - world.tick, pace.stride)), C.neap_bridge_now() - began)
+    end
+  end)
+  following.stop(server.state)
+  if not ok then error(problem, 0) end
+  return found
+end
+
+---Replays the stretches between snapshots, latest first. Each must end as the next began, or else no system did it.
+local function search(server, read)
+  local world, history, began = server.world, server.history, C.neap_bridge_now()
+  local since, value = world.tick, read()
+  for at = history:find(since - 1), 1, -1 do
+    local entry = history.entries[at]
+    local is_other_code = server.driver and not entry.replays or not tables.is_same(entry.params, server.params)
+    if is_other_code or C.neap_bridge_now() - began > SEARCH_SECONDS then break end
+    world:restore(entry.snapshot)
+    local before = read()
+    local found = follow_field(server, read, since, began + LONGEST_SEARCH)
+    if read() ~= value then
+      local by = server.driver and "an edit" or "the game, or an edit"
+      return { found = true, since = entry.tick, tick = since, by = by, from = read(), to = value }
+    end
+    since, value = entry.tick, before
+    if found then
+      found.since = since
+      return found
+    end
+  end
+  return { found = false, since = since }
+end
+
+---@param server neap.Server
+---@param query table
+---@return table
+function rewind.blame(server, query)
+  local subject = entities.subject(server, query)
+  return replaying(server, function()
+    local present = server.world:snapshot()
+    local ok, result = pcall(search, server, function() return entities.text_of(server, subject) end)
+    server.world:restore(present)
+    saving.discard(present)
+    if not ok then error(result, 0) end
+    return result
+  end)
+end
+
+return rewind

@@ -1,0 +1,107 @@
+local served = require "spec.support.served"
+local support = require "spec.support"
+
+describe("world:serve", function()
+  after_each(served.cleanup)
+
+  local function herd() return support.world():use(assert(load(served.HERD))()) end
+
+  local function plain_hash(ticks)
+    local world = herd()
+    world:step(ticks)
+    return world:hash()
+  end
+
+  for name, step in pairs {
+    step = function(world) world:step(3) end,
+    advance = function(world) world:advance(1 / 60) end,
+    step_async = function(world) world:step_async():wait() end,
+  } do
+    it("answers between the ticks of " .. name .. ", and leaves the hash alone", function()
+      local world = herd()
+      local client = served.client(world:serve { quiet = true }, function() step(world) end)
+      local state = client:get "state"
+      assert.same({ true, true }, { state.hosted, state.running })
+      assert.equal(20, client:frame({ width = 50, height = 50 }).drawn)
+      assert.is_true(#client:get("plan").spans > 0)
+      assert.is_true(#client:get("metrics").ticks > 1)
+      support.fails(function() client:post "restart" end, "409", "neap serve")
+      assert.equal(plain_hash(world.tick), world:hash())
+    end)
+  end
+
+  it("pauses, steps and rewinds a game that advances, to states that it really had", function()
+    local world, hashes = herd(), {}
+    local client = served.client(world:serve { quiet = true }, function()
+      if world:advance(1 / 60) == 0 then return end
+      hashes[world.tick] = world:hash()
+      world:set(1, "Cow", { fed = world.tick })
+    end)
+    client:await(function(state) return state.history.snapshots > 3 end)
+    local tick = client:post("pause").tick
+    assert.equal(tick + 2, client:step(2).tick)
+    assert.equal(0, (world:advance(1)))
+    local back = client:seek(tick).tick
+    assert.is_true(back <= tick and back > 0 and world.tick == back)
+    assert.equal(hashes[back], world:hash())
+    client:post "run"
+    client:await(function(state) return state.tick > tick + 2 end)
+  end)
+
+  it("holds up a step while it is paused, and then runs all of its ticks", function()
+    local path = support.folder() .. "/game.lua"
+    support.write(path, ([[
+      local world = require("neap").world():use(assert(load(%q))())
+      world:system { name = "end", read = { "Cow" }, each = function(e, ctx) if e.Cow.tame then ctx:stop() end end }
+      print(world:serve()) io.stdout:flush()
+      local ran = world:step(1e9)
+      print(ran == world.tick)
+      world:close()
+    ]]):format(served.HERD))
+    local client = served.launch("lua", path)
+    local tick = client:post("pause").tick
+    assert.equal("blow", client:post("next").within)
+    assert.equal(tick + 1, client:post("step").tick)
+    client:post("set", { id = 1, component = "Cow", field = "tame", value = "true" })
+    client:request("POST", "api/run", "{}")
+    assert.equal("true\n", client:stop(true))
+    support.contains(support.read(client.log), "serving at http://127.0.0.1:")
+  end)
+
+  it("lets a game go on when the page that paused it has gone", function()
+    local world = herd()
+    local client = served.client(world:serve { quiet = true }, function() world:advance(1 / 60) end)
+    client:post "pause"
+    assert.equal(0, (world:advance(1 / 60)))
+    local server = require("neap.data.state").of(world).server
+    server.heard_at = server.heard_at - 10
+    assert.equal(1, (world:advance(1 / 60)))
+  end)
+
+  it("answers when it is called again, lasts through a reload, and ends with the world", function()
+    local world = herd()
+    world:start()
+    local url = world:serve { quiet = true }
+    local client = served.client(url, function() assert.equal(url, world:serve()) end)
+    local outline = client:get("state").outline
+    world:reload(assert(load(served.HERD))())
+    assert.is_true(client:get("state").outline > outline)
+    support.fails(function() client:get("entity", { id = "x" }) end, "400: id must")
+    local waiting = client:send("GET", "api/state")
+    world:close()
+    waiting:close()
+    support.fails(function() client:get "state" end, "refused")
+  end)
+
+  it("can be called by a script, also under neap serve", function()
+    local client = served.script(served.herd_with("local moves", "world:serve() local moves"))
+    assert.is_false(client:step(2).hosted)
+    local _, problems = support.exits(0, "run", client.path, "--ticks", "5")
+    support.contains(problems, "serving at")
+  end)
+
+  it("refuses wrong options", function()
+    support.fails(function() herd():serve { prot = 1 } end, 'did you mean "port"')
+    support.fails(function() herd():serve { port = 70000 } end, "the port must be")
+  end)
+end)
