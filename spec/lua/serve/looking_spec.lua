@@ -153,6 +153,6 @@ describe("looking at a served world", function()
     end
     assert.same({ true, true }, { ran.spray, ran["sync point"] }, require("cjson").encode(plan.spans))
     client = served.script(served.herd_with("+ pace", "+ #os.getenv 'PATH'"))
-    support.contains(client:get("plan").systems[2].not_compiled, "os.getenv")
+    support.contains(client:get("plan").systems[2].not_compiled, "it uses os")
   end)
 end)
