@@ -6,6 +6,7 @@ local ffi = require "ffi"
 local libraries = require "neap.packs.libraries"
 local native = require "neap.base.native"
 local patches = require "neap.packs.patches"
+local queries = require "neap.access.queries"
 local resolve = require "neap.packs.resolve"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
@@ -21,6 +22,9 @@ local C = native.C
 ---@field setups table<function, neap.Pack> the pack of each setup
 ---@field prefabs table<string, neap.Pack> which declared each; it may since have been unloaded
 ---@field scripts table<string, string> the pack's name for each file that has declared anything
+
+---@class neap.Pack
+---@field has_spawned boolean? while it declared
 
 ---@class neap.State
 ---@field packs neap.Packs?
@@ -131,6 +135,7 @@ end
 local function declare(state, pack, hook)
   if not (pack[hook] or pack.exports or pack.migrations and pack.migrations[1]) then return end
   local how = { deadlines = 1, stream = (hook == "declare" and "pack " or "finalize ") .. pack.name, declares = true }
+  local count = queries.count(state)
   local ok, problem = call_as(state, pack, how, function(world)
     variables.add_root(state, "globals", pack.globals, "rest")
     variables.add_root(state, "exports", pack.exports, "exports")
@@ -138,6 +143,7 @@ local function declare(state, pack, hook)
     if pack[hook] then adopt.given(state, pack[hook])(world) end
   end)
   pack.declared_from = #pack.scripts
+  pack.has_spawned = pack.has_spawned or state.handle and queries.count(state) > count
   if ok then return end
   if not pack.library and problem:find(('unknown kernel "%s.'):format(pack.name), 1, true) then
     local path = libraries.path(pack, "baseline")

@@ -4,6 +4,7 @@ local tables = require "neap.base.tables"
 local World = require "neap.world.class"
 local errors = require "neap.base.errors"
 local names = require "neap.systems.names"
+local queries = require "neap.access.queries"
 local schedules = require "neap.systems.schedules"
 local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
@@ -19,6 +20,7 @@ local C = require("neap.base.native").C
 ---@field changes table? a patch's: the keys that it changed, each with its value in a list
 ---@field entries neap.LogEntry[]? for a script, what it declared
 ---@field setup function? for a script, its first setup
+---@field spawned integer? for a script, how many entities it added while declaring
 
 ---@class neap.DeclarationLog
 ---@field entries neap.LogEntry[]
@@ -26,6 +28,7 @@ local C = require("neap.base.native").C
 ---@field inside boolean? a logged call is in progress, so the calls that it makes are not logged
 ---@field busy integer how many calls are in progress during which a reload is refused
 ---@field begun boolean? the world's setups have run, or a save was loaded instead
+---@field is_loaded boolean? a save was loaded
 ---@field switches table<string, boolean> what scripts and packs have enabled and disabled
 ---@field created_at number when the world was made, by the file system's clock
 
@@ -206,12 +209,14 @@ end
 wrap("use", function(self, call, world, body)
   if self.inside or self.script then return call(world, body) end
   local script = { method = "use", arguments = { body }, entries = {} }
-  local setups = states.of(world).setups
-  local first = #setups + 1
+  local state = states.idle(world, "use")
+  local setups = state.setups
+  local first, count = #setups + 1, queries.count(state)
   self.script = script
   local ok, problem = pcall(call_busy, self, call, world, body)
   self.script, script.setup = nil, setups[first]
   if not ok then error(problem, 0) end
+  script.spawned = state.handle and queries.count(state) - count
   table.insert(self.entries, script)
   return world
 end)
@@ -234,7 +239,7 @@ end)
 for _, method in ipairs { "load", "restore", "apply" } do
   wrap(method, function(self, call, world, ...)
     local report = call_busy(self, call, world, ...)
-    self.begun = true
+    self.begun, self.is_loaded = true, true
     return report
   end)
 end
@@ -280,7 +285,7 @@ function declaration_log.replay(world, entry)
       end
     end)
     local entries = declaration_log.of(state).entries
-    entries[#entries].arguments = entry.arguments
+    entries[#entries].arguments, entries[#entries].spawned = entry.arguments, entry.spawned
   elseif entry.method == "remove_task" then
     pcall(call_again, world, entry)
   elseif not needs or needs(state, entry.arguments[1]) then

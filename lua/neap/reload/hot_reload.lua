@@ -36,6 +36,7 @@ local C, core = native.C, native.core
 ---@field new neap.State
 ---@field keeps_old boolean? the rows are copied instead of moved, so the reload can be abandoned
 ---@field is_transferred boolean? the data has been transferred to the new state
+---@field is_adding boolean? a first script is declaring, after the transfer
 ---@field report string[]
 ---@field restore_views fun()? undoes forward.lua's redirection of the inactive state's views
 ---@field object_cost number?
@@ -96,16 +97,33 @@ function HotReload:commit() self:finish(self.new) end
 function HotReload:abandon() self:finish(self.old) end
 
 function HotReload:before_closing()
-  if not self.is_transferred then errors.fail "world:close can't be used while the world reloads" end
+  if self.is_adding or not self.is_transferred then errors.fail "world:close can't be used while the world reloads" end
   self:commit()
 end
 
+local function check_plan(state)
+  local plan = ffi.new "const neap_plan_entry *[1]"
+  if C.neap_world_plan(state.handle, plan) ~= 0 then error(states.core_error(state), 0) end
+end
+
+---The transfer replaces the entities that a script has spawned while declaring. That is news if the old one had not
+---spawned as many.
+local function report_spawns(self, replaced)
+  local entries = declaration_log.of(self.new).entries
+  local now, was = entries[#entries].spawned, replaced and replaced.spawned
+  if not was or now == was then return end
+  local line = "not applied: the entities spawned while declaring are now %.0f, and were %.0f; that takes a new run"
+  table.insert(self.report, line:format(now, was))
+end
+
+---@param script function? nil to declare only what the log has
 ---@return table<function, true> setups those of the new script
 local function declare(self, script, replaced)
   local world, new, setups = self.world, self.new, {}
   local function use()
     local first = #new.setups + 1
     world:use(script)
+    report_spawns(self, replaced)
     for i = first, #new.setups do
       setups[new.setups[i]] = true
     end
@@ -117,9 +135,9 @@ local function declare(self, script, replaced)
       declaration_log.replay(world, entry)
     end
   end
+  if not script then return setups end
   if not replaced then use() end
-  local plan = ffi.new "const neap_plan_entry *[1]"
-  if C.neap_world_plan(new.handle, plan) ~= 0 then error(states.core_error(new), 0) end
+  check_plan(new)
   return setups
 end
 
@@ -220,9 +238,9 @@ local function declare_and_transfer(self, script, replaced, resume)
   local lines = transfer.reapply(new, held, false)
   objects.copy_templates(new)
   new.started, new.on_pack_read, new.on_pack_open = old.started, nil, nil
-  declaration_log.of(new).begun, declaration_log.of(new).created_at =
-    declaration_log.of(old).begun, declaration_log.of(old).created_at
-  if declaration_log.of(old).begun then keep_setups(old, new, replaced, setups) end
+  local old_log, new_log = declaration_log.of(old), declaration_log.of(new)
+  new_log.begun, new_log.is_loaded, new_log.created_at = old_log.begun, old_log.is_loaded, old_log.created_at
+  if old_log.begun then keep_setups(old, new, replaced, setups) end
   for name, asked in pairs(old.params) do
     if not new.params[name] then
       local kept = tables.shallow(asked)
@@ -234,8 +252,6 @@ local function declare_and_transfer(self, script, replaced, resume)
   write_report(self, lines)
   if before then migrating.run(new, due, before.fill, before.anchored.objects, self.report) end
 end
-
-local hot_reload = {}
 
 local function source_of(script) return debug.getinfo(script, "S") end
 
@@ -257,6 +273,23 @@ local function find_replaced(state, script)
   end
   return best
 end
+
+---A world's first script is declared after the transfer, so that what it spawns and writes is added to the data. After
+---a load it goes before, like any other, since the save has those things already.
+local function reload(self, script, resume)
+  local replaced = find_replaced(self.old, script)
+  if replaced or declaration_log.of(self.old).is_loaded then
+    return declare_and_transfer(self, script, replaced, resume)
+  end
+  self.keeps_old = true
+  declare_and_transfer(self, nil, nil, resume)
+  self.new.on_pack_read, self.new.on_pack_open, self.is_adding = on_pack_read, on_pack_open, true
+  self.world:use(script)
+  self.new.on_pack_read, self.new.on_pack_open, self.is_adding = nil, nil, nil
+  check_plan(self.new)
+end
+
+local hot_reload = {}
 
 ---The state of a world that may be reloaded now.
 ---@param world neap.World
@@ -298,7 +331,7 @@ local function start(old, script, how, resume)
   new.origin.removed = tables.shallow(old.origin.removed)
   new.origin.params = tables.shallow(old.origin.params)
   new.scope, new.hosts, new.drew_declaring, new.deadlines = old.scope, old.hosts, old.drew_declaring, how.deadlines
-  local ok, problem = pcall(declare_and_transfer, self, script, find_replaced(old, script), resume)
+  local ok, problem = pcall(reload, self, script, resume)
   new.deadlines = nil
   if ok then return self end
   self:finish(self.is_transferred and not self.keeps_old and new or old)

@@ -243,6 +243,10 @@ function resuming.new_packs(state, saved, path, report)
     else
       new[name] = not is_known or nil
     end
+    if new[name] and loaded_packs(state)[name].has_spawned then
+      local line = 'not spawned: what the new pack "%s" spawns while it declares; it must do so in a setup'
+      report[#report + 1] = line:format(name)
+    end
   end
   return new
 end
