@@ -101,13 +101,18 @@ function fields.add_all(targets, schema)
   end
 end
 
+---Whether the text that a script gave may be a value for every row, as in `state = "well"`, and not a column's name.
+local function is_enum_value(target)
+  return target.field.type == "enum" and #target.names == 1 and target.field.numbers[target.names[1]] ~= nil
+end
+
 ---The names that the header is known to have.
 ---@param targets neap.CsvTarget[]
 ---@return string[]
 function fields.required_names(targets)
   local names = {}
   for _, target in ipairs(targets) do
-    names[#names + 1] = not target.is_optional and target.names[#target.names] or nil
+    names[#names + 1] = not (target.is_optional or is_enum_value(target)) and target.names[#target.names] or nil
   end
   return names
 end
@@ -236,11 +241,15 @@ local function find_columns(file, targets)
   for _, target in ipairs(targets) do
     local path = path_of(target)
     if seen[path] and not target.is_optional then errors.fail("%s is named twice", path) end
-    for _, name in ipairs(seen[path] and {} or target.names) do
-      target.column = target.column or file:find(name)
+    for _, spelling in ipairs(seen[path] and {} or target.names) do
+      target.column = target.column or file:find(spelling)
     end
-    if not (target.column or target.is_optional) and target.names[1] then
-      file:column(target.names[#target.names], path)
+    local name = not seen[path] and target.names[#target.names]
+    target.column = target.column or name and file:find_with_unit(name) or nil
+    if not target.column and is_enum_value(target) then
+      target.constant = name
+    elseif not (target.column or target.is_optional) and name then
+      file:column(name, path)
     end
     if target.is_optional and takers[target.column] then
       local cause = "this column would fill both %s and %s; list the fields to read, or give %s = {} for none"

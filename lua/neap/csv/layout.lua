@@ -48,7 +48,7 @@ local function by_names(rows, names)
   for i = 1, math.min(#rows, TITLE_ROWS) do
     local present, count = {}, 0
     for _, text in ipairs(rows[i].texts) do
-      present[words.folded(text)] = true
+      present[words.folded(text)], present[words.without_unit(text) or ""] = true, true
     end
     for _, name in ipairs(names) do
       count = count + (present[words.folded(name)] and 1 or 0)

@@ -112,7 +112,22 @@ function File:find(name)
   return found and found[1]
 end
 
----The same, but raises if there is none.
+---The column that has a name and then a unit.
+---@param name string
+---@return integer?
+function File:find_with_unit(name)
+  local folded, found = words.folded(name), nil
+  for column, own in ipairs(self.names) do
+    if words.without_unit(own) == folded then
+      local cause = "column %d could be %s too; name the one to read, as in %s = %s"
+      if found then self:fail(self.line, column, cause, found, errors.show(name), name, errors.show(own)) end
+      found = column
+    end
+  end
+  return found
+end
+
+---As `find`, but raises if there is none.
 ---@param name string
 ---@param purpose string for the message
 ---@return integer

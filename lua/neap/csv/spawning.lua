@@ -45,6 +45,7 @@ local function add_listed(self, entry)
 end
 
 local function read_spec(self, spec)
+  if type(spec) == "string" then spec = { spec } end
   errors.expect(spec, "table", 'what to spawn, such as { Person = { "age" } },')
   for _, key in ipairs(tables.sorted_keys(spec)) do
     local value, is_known, is_text = spec[key], self.state.schemas[key], type(spec[key]) == "string"

@@ -30,6 +30,14 @@ end
 ---@return string
 function words.folded(text) return (words.trimmed(text):lower():gsub("[%s_]+", "_")) end
 
+---A column's folded name without the unit that ends it, as in "Income (EUR)" or "mass [kg]"; nil if it has none.
+---@param text string
+---@return string?
+function words.without_unit(text)
+  local stem = text:match "^(.+)%(.+%)%s*$" or text:match "^(.+)%[%D.*%]%s*$"
+  return stem and words.folded(stem)
+end
+
 ---@param text string
 ---@return boolean
 function words.is_missing(text) return MISSING[words.trimmed(text):lower()] or false end

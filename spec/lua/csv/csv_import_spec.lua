@@ -51,6 +51,28 @@ describe("world:spawn_csv", function()
     assert.equal(clean:hash(), world:hash())
   end)
 
+  it("finds a column whose name ends in a unit, unless there are two", function()
+    local clean, specs = new_world(), { "Person", { Person = { "age", "name", "income" } } }
+    clean:spawn_csv(file(PEOPLE), { Person = SPEC.Person })
+    for _, spec in ipairs(specs) do
+      for _, text in ipairs { PEOPLE, "Town,census\n" .. PEOPLE:gsub("Age", "Age [years]") } do
+        local world = new_world()
+        world:spawn_csv(file(text), spec)
+        assert.equal(clean:hash(), world:hash())
+      end
+    end
+    local two = "Income (EUR),Income (USD)\n1,2\n"
+    fails(function() clean:spawn_csv(file(two), "Person") end, 'as in income = "Income (USD)"')
+    local plain = clean:spawn_csv(file "Income (EUR),Income (USD),income\n1,2,3\n", "Person")
+    assert.equal(3, clean:get(plain[1], "Person").income)
+  end)
+
+  it("gives every row an enum's value that no column has as its name", function()
+    local world, spec = new_world(), { Health = { state = "ill" } }
+    assert.equal("ill", world:get(world:spawn_csv(file "age\n3\n", spec)[1], "Health").state)
+    assert.equal("well", world:get(world:spawn_csv(file "ill\nwell\n", spec)[1], "Health").state)
+  end)
+
   it("reads whole components, constants, prefabs, nested fields and arrays", function()
     local world = new_world()
     world:component("Body", { at = { x = "f64" }, genes = { "u8", count = 2 }, fit = "bool" })
