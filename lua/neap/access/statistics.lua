@@ -24,13 +24,15 @@ local C = native.C
 ---@field quantile string?
 ---@field q number|number[]|nil from 0 to 1: which quantile, or several for a column each
 ---@field gini string?
+---@field by string? an enum or a bool, each of whose values gets columns of its own
 
 ---@class neap.Statistic
 ---@field kind string
 ---@field query table
 ---@field path string? of the field
 ---@field given any[]? the values or the shares that are asked for
----@field is_single boolean its one column has the metric's name
+---@field is_single boolean it has one column, or with `by` one for each group
+---@field by string? the path of the field that groups the rows
 
 local statistics = {}
 
@@ -39,7 +41,7 @@ local FEWEST =
   { count = 0, count_by = 0, sum = 0, mean = 1, sd = 2, min = 1, max = 1, median = 1, quantile = 1, gini = 1 }
 
 local KEYS = tables.shallow(subjects.FILTERS)
-KEYS.values, KEYS.q = "table", true
+KEYS.values, KEYS.q, KEYS.by = "table", true, true
 for kind in pairs(FEWEST) do
   KEYS[kind] = true
 end
@@ -87,13 +89,7 @@ local function check_values(state, field, given, who)
   end
 end
 
----@param state neap.State
----@param spec neap.MetricSpec
----@param who string
----@return neap.Statistic
-function statistics.read(state, spec, who)
-  errors.keys(spec, KEYS, who)
-  spec = tables.copy(spec, 2)
+local function read_statistic(state, spec, who)
   local kind = read_kind(spec, who)
   if kind == "count" then
     return { kind = kind, query = subjects.query(state, read_counted(spec.count, who), spec, who), is_single = true }
@@ -117,10 +113,53 @@ function statistics.read(state, spec, who)
 end
 
 ---@return any[]
+local function values_of(state, path)
+  local field = subjects.field(state, path, "by")
+  return field.type == "enum" and field.names or { false, true }
+end
+
+---The statistic's query, narrowed to the rows whose field `by` has a value.
+local function group_query(self, value)
+  local query, conditions = tables.shallow(self.query), tables.shallow(where.list(self.query.where))
+  query.where = conditions
+  local quote = type(value) ~= "string" and "" or value:find '"' and "'" or '"'
+  conditions[#conditions + 1] = ("%s == %s%s%s"):format(self.by, quote, value, quote)
+  return query
+end
+
+---@param state neap.State
+---@param spec neap.MetricSpec
+---@param who string
+---@return neap.Statistic
+function statistics.read(state, spec, who)
+  errors.keys(spec, KEYS, who)
+  local self = read_statistic(state, tables.copy(spec, 2), who)
+  if spec.by == nil then return self end
+  local field = subjects.field(state, spec.by, who .. ": by")
+  if field.is_array or field.type ~= "enum" and field.type ~= "bool" then
+    errors.fail("%s: by takes an enum or a bool, which %s is not; declare a metric for each where", who, field.path)
+  end
+  self.by = field.path
+  for _, value in ipairs(values_of(state, self.by)) do
+    where.check(state, group_query(self, value))
+  end
+  return self
+end
+
+---@return any[]
 local function asked(state, self)
   if self.given or self.kind ~= "count_by" then return self.given or { 0 } end
-  local field = subjects.field(state, self.path, self.kind)
-  return field.type == "enum" and field.names or { false, true }
+  return values_of(state, self.path)
+end
+
+local function suffixed(names, list)
+  local columns = {}
+  for _, name in ipairs(names) do
+    for _, value in ipairs(list) do
+      columns[#columns + 1] = name .. "_" .. (type(value) == "number" and text.number(value) or tostring(value))
+    end
+  end
+  return columns
 end
 
 ---@param state neap.State
@@ -128,20 +167,13 @@ end
 ---@param name string the metric's
 ---@return string[]
 function statistics.columns(state, self, name)
-  if self.is_single then return { name } end
-  local columns = {}
-  for i, value in ipairs(asked(state, self)) do
-    columns[i] = name .. "_" .. (type(value) == "number" and text.number(value) or tostring(value))
-  end
-  return columns
+  local names = self.by and suffixed({ name }, values_of(state, self.by)) or { name }
+  return self.is_single and names or suffixed(names, asked(state, self))
 end
 
----A result for each column, or none if there are too few rows.
----@param state neap.State
----@param self neap.Statistic
----@return number[]
-function statistics.take(state, self)
-  local query, given = self.query, asked(state, self)
+---Puts the results for one query's rows in the columns of a group, counted from 1.
+local function take_group(state, self, query, results, group)
+  local given = asked(state, self)
   local field = self.path and subjects.field(state, self.path, self.kind)
   local schema = field and field.owner or state.schemas[query.over]
   local numbers = ffi.new("double[?]", #given)
@@ -157,10 +189,22 @@ function statistics.take(state, self)
     numbers = numbers,
     count = #given,
   })
-  local rows, results = C.neap_bridge_take_measure(state.bridge, measure), {}
+  local rows = C.neap_bridge_take_measure(state.bridge, measure)
   if rows < 0 then errors.native(state) end
   for i = 1, rows >= FEWEST[self.kind] and #given or 0 do
-    results[i] = numbers[i - 1]
+    results[(group - 1) * #given + i] = numbers[i - 1]
+  end
+end
+
+---A result for each column, or nil where there are too few rows.
+---@param state neap.State
+---@param self neap.Statistic
+---@return table<integer, number>
+function statistics.take(state, self)
+  local results = {}
+  if not self.by then take_group(state, self, self.query, results, 1) end
+  for group, value in ipairs(self.by and values_of(state, self.by) or {}) do
+    take_group(state, self, group_query(self, value), results, group)
   end
   return results
 end

@@ -212,3 +212,31 @@ describe("built-in metrics", function()
     assert.same({ m_sick = 1 }, world:measure())
   end)
 end)
+
+describe("a built-in metric with by", function()
+  after_each(support.cleanup)
+
+  it("has a column for each value, which is nil for a group with no rows", function()
+    local world = support.world()
+    world:component("Person", { age = "u8", voted = "bool" })
+    world:component("Job", { kind = { "enum", "none yet", '"cook"', "1st and last" } })
+    for i, kind in ipairs { "none yet", "1st and last", "1st and last", "1st and last" } do
+      world:spawn { Person = { age = 10 * i, voted = i > 2 }, Job = { kind = kind } }
+    end
+    world:spawn { Person = { age = 1 } }
+    world:metric("age", { mean = "Person.age", by = "Job.kind", where = "Person.age < 40" })
+    world:metric("n", { count = "Job", by = "Person.voted" })
+    world:metric("q", { quantile = "Person.age", q = { 0, 1 }, by = "Person.voted" })
+    local expected = { ["age_none yet"] = 10, ["age_1st and last"] = 25, n_false = 2, n_true = 2 }
+    expected.q_false_0, expected.q_false_1, expected.q_true_0, expected.q_true_1 = 1, 20, 30, 40
+    assert.same(expected, world:measure())
+    support.fails(function() world:metric("x", { count = true, by = "Person.age" }) end, "by takes an enum or a bool")
+  end)
+
+  it("groups a grid's cells", function()
+    local world = support.world()
+    world:grid("Map", { heat = { "f32", default = 2 }, wet = "bool" }, { size = { 3, 2 } })
+    world:metric("heat", { sum = "Map.heat", by = "Map.wet" })
+    assert.same({ heat_false = 12, heat_true = 0 }, world:measure())
+  end)
+end)
