@@ -188,6 +188,10 @@ function specs.check_keys(spec, noun, keys)
     errors.fail("%s matches by components alone, so it takes no where; test the field in enter and change", who)
   end
   errors.keys(spec, keys, who)
+  -- Only its own keys are copied.
+  for key in pairs(debug.getmetatable(spec) and keys or {}) do
+    rawset(spec, key, spec[key])
+  end
   if spec.name == nil then errors.fail("%s needs a name", who) end
   return who
 end

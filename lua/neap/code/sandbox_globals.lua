@@ -181,7 +181,9 @@ local function add_require(globals, box, require_own)
     end
     local module = known[name] or require_own(name)
     if module ~= nil then return module end
-    sandbox.refuse(box, ("require %s, which is not among its own files"):format(errors.show(name)))
+    local file = name:gsub("%.", "/")
+    local what = "require %s, which is not among its own files, as %s.lua or %s/init.lua would be"
+    sandbox.refuse(box, what:format(errors.show(name), file, file))
   end
 end
 
