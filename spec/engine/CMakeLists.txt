@@ -28,6 +28,15 @@ endforeach()
 
 add_subdirectory(base/elementary)
 
+if(NEAP_WINDOWS_TOOLS AND NEAP_LUA)
+  foreach(tool gcc g++)
+    add_executable(${tool} ../support/windows/gcc.c)
+    target_compile_definitions(${tool} PRIVATE TOOL="${tool}")
+    set_target_properties(${tool} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/spec/bin)
+    add_dependencies(neap_program ${tool})
+  endforeach()
+endif()
+
 if(NEAP_SANITIZE MATCHES fuzzer)
   add_executable(fuzz_load persist/fuzz_load.c ${PROJECT_SOURCE_DIR}/engine/tools/dump.c)
   target_link_libraries(fuzz_load PRIVATE test_support neap_objects)

@@ -5,10 +5,8 @@ local platforms = require "neap.base.platforms"
 local shell = {}
 
 ---@param word string
----@return string quoted for the shell, or on Windows for the command prompt
-function shell.quote(word)
-  return platforms.IS_WINDOWS and '"' .. word .. '"' or "'" .. word:gsub("'", "'\\''") .. "'"
-end
+---@return string quoted for the shell
+function shell.quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
 
 ---Splits text at spaces, with quotes and backslashes as the shell takes them. Nothing is expanded. On Windows a
 ---backslash is only part of a path.

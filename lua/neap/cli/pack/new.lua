@@ -3,6 +3,7 @@ local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local manifest = require "neap.packs.manifest"
 local paths = require "neap.base.paths"
+local platforms = require "neap.base.platforms"
 local shell = require "neap.base.shell"
 local templates = require "neap.cli.pack.templates"
 
@@ -11,7 +12,7 @@ local new = {}
 ---@param args { dir: string, lang: string }
 ---@return integer code
 function new.run(args)
-  local folder = args.dir:gsub("(.)/+$", "%1")
+  local folder = paths.normal(args.dir):gsub("(.)/+$", "%1")
   local last = paths.name(files.real(folder) or folder)
   local name = last:gsub("[^%w_%-\128-\255]+", "_")
   if not manifest.is_name(name) then
@@ -24,7 +25,8 @@ function new.run(args)
     files.make_folder(files.parent(path))
     if not disk.attributes(path) then files.write(path, (template:gsub("@NAME@", name))) end
   end
-  io.stderr:write(('wrote the pack "%s"; next: neap pack test %s\n'):format(name, shell.quote(folder)))
+  local quoted = platforms.IS_WINDOWS and '"' .. folder .. '"' or shell.quote(folder)
+  io.stderr:write(('wrote the pack "%s"; next: neap pack test %s\n'):format(name, quoted))
   if name ~= last then io.stderr:write(("for other packs to depend on it, call its folder %s\n"):format(name)) end
   return 0
 end
