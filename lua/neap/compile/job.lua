@@ -103,7 +103,7 @@ function job.has_ended(self)
   if self.bytes or self.problem then return true end
   if self.pid then compiler.wait(self.pid) end
   self.log:seek "set"
-  local text = self.log:read "*a" or ""
+  local text = (self.log:read "*a" or ""):gsub("\r", "")
   local report, status = text:match "^(.*)\nstatus (%d+)\n$"
   if not (status or self.pid) and C.neap_bridge_now() - self.began < LONGEST_BUILD then return false end
   self.bytes = status == "0" and self.sealed:read "*a" or nil
