@@ -11,7 +11,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -313,6 +315,18 @@ static void give_stack(void) {
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = HANDLER_STACK_BYTES}, NULL);
 }
 
+/* For the main thread, musl gives only as much of the stack as has been used. The stack may grow
+ * to its limit below the program's name, which Linux puts at the top. */
+static uintptr_t lowest_to_grow_to(uintptr_t lowest) {
+#ifndef __GLIBC__
+    struct rlimit limit;
+    const uintptr_t top = getauxval(AT_EXECFN);
+    if (os_thread_id() == getpid() && getrlimit(RLIMIT_STACK, &limit) == 0)
+        return limit.rlim_cur < top ? top - limit.rlim_cur : 1;
+#endif
+    return lowest;
+}
+
 uintptr_t faults_ready_thread(void) {
     stack_t present;
     sigaltstack(NULL, &present);
@@ -323,7 +337,7 @@ uintptr_t faults_ready_thread(void) {
         size_t size;
         pthread_attr_getstack(&attributes, &lowest, &size);
         pthread_attr_destroy(&attributes);
-        stack_end = (uintptr_t)lowest;
+        stack_end = lowest_to_grow_to((uintptr_t)lowest);
     }
     return stack_end;
 }
