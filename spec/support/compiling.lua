@@ -5,6 +5,7 @@ local support = require "spec.support"
 ffi.cdef [[
   int setenv(const char *name, const char *value, int overwrite);
   int unsetenv(const char *name);
+  int _putenv(const char *assignment);
 ]]
 
 local compiling = {}
@@ -12,6 +13,7 @@ local compiling = {}
 local saved = {}
 
 local function put(name, value)
+  if ffi.os == "Windows" then return ffi.C._putenv(name .. "=" .. (value or "")) end
   if value then return ffi.C.setenv(name, value, 1) end
   return ffi.C.unsetenv(name)
 end

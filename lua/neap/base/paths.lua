@@ -78,7 +78,7 @@ end
 ---@return string?
 function paths.library_stem(path)
   local ending = platforms.HERE.library
-  return path:sub(-#ending) == ending and path:sub(1, -#ending - 1) or nil
+  return path:sub(-#ending):lower() == ending and path:sub(1, -#ending - 1) or nil
 end
 
 return paths

@@ -3,6 +3,7 @@ local ffi = require "ffi"
 
 ---@class neap.Platform
 ---@field name "linux"|"windows"
+---@field title string
 ---@field arch string as in ffi.arch
 ---@field library string the ending of a shared library's name
 ---@field program string the ending of a program's name
@@ -15,6 +16,7 @@ local platforms = {}
 ---@type neap.Platform
 platforms.linux = {
   name = "linux",
+  title = "Linux",
   arch = ffi.arch,
   library = ".so",
   program = "",
@@ -26,6 +28,7 @@ platforms.linux = {
 ---@type neap.Platform
 platforms.windows = {
   name = "windows",
+  title = "Windows",
   arch = "x64",
   library = ".dll",
   program = ".exe",

@@ -4,6 +4,7 @@ local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local languages = require "neap.base.languages"
 local native = require "neap.base.native"
+local paths = require "neap.base.paths"
 local platforms = require "neap.base.platforms"
 
 local libraries = {}
@@ -88,6 +89,11 @@ function libraries.choose(pack, simd)
   local built, has_sources = disk.attributes(path) ~= nil, libraries.sources(pack)[1] ~= nil
   if not built and disk.attributes(libraries.path(pack, "avx2")) and not has_sources then
     return nil, ("%s is missing; a pack needs its baseline library too"):format(path)
+  end
+  local other = platforms.IS_WINDOWS and platforms.linux or platforms.windows
+  if not (built or has_sources) and disk.attributes(libraries.path(pack, "baseline", other)) then
+    local message = "its library is for %s, and %s is missing; get the pack's build for %s"
+    return nil, message:format(other.title, paths.name(path), platforms.HERE.title)
   end
   if not has_sources then return built and path or nil end
   if built and not is_stale(pack, path) then return path end
