@@ -1,0 +1,146 @@
+// The live picture. The server draws each frame; until the next comes, the last is moved to where the camera is.
+import { getFrame } from "./api.js";
+import { find, findAs, setText, showEmpty } from "./dom.js";
+import { number } from "./format.js";
+import { showRanges } from "./legend.js";
+import { follow, store, subscribe } from "./store.js";
+
+const FRAME_INTERVAL = 1000 / 30;
+const MOST_PIXELS = 2e6;
+const LONGEST_SIDE = 4096;
+const SCALES = { least: 1e-12, most: 1e9 };
+
+export const canvas = findAs("picture", HTMLCanvasElement);
+const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d", { alpha: false }));
+const buffer = new OffscreenCanvas(1, 1);
+const bufferContext = /** @type {OffscreenCanvasRenderingContext2D} */ (buffer.getContext("2d", { alpha: false }));
+let pixels = new ImageData(1, 1);
+
+/** The frame in the buffer. @type {FrameInfo | undefined} */
+let frame;
+/** Where the user has moved the camera. Until then the server fits each frame. @type {Camera | undefined} */
+let moved;
+/** The canvas's pixels to a CSS pixel. */
+let density = 1;
+
+/** The point of the world at this offset from the picture's middle, and the size of a pixel; both in CSS pixels.
+ * @param {number} right @param {number} down */
+export function pointAt(right, down) {
+  const camera = moved ?? frame;
+  if (!camera) return undefined;
+  const unit = density / camera.scale;
+  return { x: camera.x + right * unit, y: camera.y - down * unit, unit };
+}
+
+/** @param {Camera | undefined} camera */
+function moveTo(camera) {
+  moved = camera;
+  paint();
+  refresh();
+}
+
+export const fit = () => moveTo(undefined);
+
+/** Moves the camera by CSS pixels. @param {number} right @param {number} down */
+export function pan(right, down) {
+  const to = pointAt(right, down);
+  if (to) moveTo({ x: to.x, y: to.y, scale: density / to.unit });
+}
+
+/** Zooms about an offset from the middle. @param {number} factor */
+export function zoom(factor, right = 0, down = 0) {
+  const fixed = pointAt(right, down);
+  if (!fixed) return;
+  const scale = Math.min(Math.max((factor * density) / fixed.unit, SCALES.least), SCALES.most);
+  moveTo({ x: fixed.x - (right * density) / scale, y: fixed.y + (down * density) / scale, scale });
+}
+
+export const hiddenViews = () => (store.hidden.size ? [...store.hidden] : undefined);
+
+/** The arguments that ask the server for what shows. */
+export const viewport = () => ({ width: canvas.width, height: canvas.height, ...moved, hide: hiddenViews() });
+
+function paint() {
+  context.fillStyle = frame?.background ?? "#000";
+  context.fillRect(0, 0, canvas.width, canvas.height);
+  if (!frame) return;
+  const { x, y, scale } = moved ?? frame;
+  /** @param {{ x: number, y: number }} point */
+  const place = (point) => [canvas.width / 2 + (point.x - x) * scale, canvas.height / 2 - (point.y - y) * scale];
+  const [width, height] = [(frame.width * scale) / frame.scale, (frame.height * scale) / frame.scale];
+  const [left, top] = place(frame);
+  context.drawImage(buffer, left - width / 2, top - height / 2, width, height);
+
+  const { at, id } = store.selection ?? {};
+  context.beginPath();
+  if (at?.length === 2) {
+    const [x, y] = place({ x: at[0] + 0.5, y: at[1] + 0.5 });
+    const side = Math.max(scale, 4 * density) + 3 * density;
+    context.rect(x - side / 2, y - side / 2, side, side);
+  } else if (id !== undefined && frame.selected) {
+    const [x, y] = place(frame.selected);
+    context.arc(x, y, (frame.selected.size * scale) / 2 + 6 * density, 0, 2 * Math.PI);
+  }
+  // Dark under light, to show on any colour.
+  Object.assign(context, { strokeStyle: "#000a", lineWidth: 4.5 * density }).stroke();
+  Object.assign(context, { strokeStyle: "#fff", lineWidth: 2 * density }).stroke();
+}
+
+/** @param {FrameInfo} info @param {Uint8Array} rgb */
+function fillBuffer({ width, height }, rgb) {
+  if (pixels.width !== width || pixels.height !== height) {
+    pixels = new ImageData(width, height);
+    Object.assign(buffer, { width, height });
+  }
+  const words = new Uint32Array(pixels.data.buffer);
+  for (let to = 0, from = 0; to < words.length; to++, from += 3) {
+    words[to] = 0xff000000 | (rgb[from + 2] << 16) | (rgb[from + 1] << 8) | rgb[from];
+  }
+  bufferContext.putImageData(pixels, 0, 0);
+}
+
+/** @param {string} [title] @param {string} [advice] @param {string} [code] */
+function showInstead(title, advice, code) {
+  showEmpty(find("no-picture"), title, advice, code);
+  find("stage").classList.toggle("blank", title !== undefined);
+}
+
+const hasViews = () => Boolean(store.outline?.views.length);
+
+const refresh = follow({
+  wanted: (state) => hasViews() && [viewport(), store.selection?.id, state.outline, state.running],
+  interval: FRAME_INTERVAL,
+  continuous: true,
+  async load() {
+    const { info, rgb } = await getFrame({ ...viewport(), selected: store.selection?.id });
+    fillBuffer(info, rgb);
+    frame = info;
+    paint();
+    showInstead();
+    showRanges(info.ranges);
+    const thinned = `Showing ${number(info.drawn)} of ${number(info.marks)} marks. Pause to see all.`;
+    setText(find("readout"), info.drawn < info.marks ? thinned : info.marks ? "" : "Nothing to draw at this tick.");
+    canvas.dispatchEvent(new CustomEvent("frame", { detail: info }));
+  },
+  failed: (message) => showInstead("A view failed", message),
+});
+
+/** @type {Picked | undefined} */
+let ringed;
+
+subscribe(({ started }) => {
+  const example = 'world:view { x = "Body.x", y = "Body.y" }';
+  if (!started) showInstead("No world yet");
+  else if (!hasViews()) showInstead("Nothing to draw", "There is no Position, grid or view. Declare a view:", example);
+  if (ringed !== store.selection) paint();
+  ringed = store.selection;
+});
+
+new ResizeObserver(([{ contentRect }]) => {
+  const [width, height] = [Math.max(contentRect.width, 1), Math.max(contentRect.height, 1)];
+  const before = density;
+  density = Math.min(devicePixelRatio, Math.sqrt(MOST_PIXELS / width / height), LONGEST_SIDE / Math.max(width, height));
+  canvas.width = Math.max(Math.round(width * density), 1);
+  canvas.height = Math.max(Math.round(height * density), 1);
+  moveTo(moved && { ...moved, scale: (moved.scale * density) / before });
+}).observe(canvas);
