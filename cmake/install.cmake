@@ -23,6 +23,7 @@ if(NEAP_LUA)
   install(TARGETS neap_builder DESTINATION ${binding_folder}/neap_home)
   if(NEAP_SERVE)
     install(TARGETS neap_serve DESTINATION ${binding_folder}/neap_home)
+    install(DIRECTORY ${page_libraries} DESTINATION ${binding_folder}/neap_home)
   endif()
   install(FILES ${revision} ${font} DESTINATION ${binding_folder}/neap_home)
   install(FILES engine/include/neap/kernel.h engine/include/neap/kernel.rs engine/include/neap/compiled.h

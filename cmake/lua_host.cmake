@@ -103,6 +103,15 @@ if(NEAP_SERVE)
   target_link_libraries(neap_serve PRIVATE PkgConfig::NEAP_HTTP neap_archive)
   target_link_options(neap_serve PRIVATE LINKER:-z,nodelete)
   add_dependencies(neap_core neap_serve)
+
+  # The page's plotting library, with its licence: as Debian lays them out, or as npm does.
+  find_file(NEAP_DYGRAPHS dygraph.min.js REQUIRED NO_CMAKE_FIND_ROOT_PATH PATHS /usr/share/javascript/dygraphs)
+  cmake_path(GET NEAP_DYGRAPHS PARENT_PATH dygraphs_folder)
+  find_file(NEAP_DYGRAPHS_LICENSE NAMES copyright LICENSE.txt REQUIRED NO_CMAKE_FIND_ROOT_PATH NO_DEFAULT_PATH
+    PATHS ${dygraphs_folder}/../../doc/libjs-dygraphs ${dygraphs_folder}/..)
+  set(page_libraries ${PROJECT_BINARY_DIR}/neap_home/page)
+  configure_file(${NEAP_DYGRAPHS} ${page_libraries}/dygraph.min.js COPYONLY)
+  configure_file(${NEAP_DYGRAPHS_LICENSE} ${page_libraries}/dygraph.LICENSE.txt COPYONLY)
 endif()
 
 # lua/neap looks in neap_home/, beside the binding, for the standard packs' manifests and for kernel.h.

@@ -7,12 +7,14 @@ import os from "node:os";
 import path from "node:path";
 import readline from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
-export const ROOT = path.resolve(import.meta.dirname, "../..");
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const NEAP = process.env.NEAP ?? path.join(ROOT, "build/neap");
 const PATIENCE = 60000;
-const FLAGS = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync";
+const FLAGS =
+  "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync";
 
 /** Chromium from the PATH, or from $CHROMIUM. */
 export function launch() {

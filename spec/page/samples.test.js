@@ -41,7 +41,10 @@ async function selectFirst(app, filter) {
   await app.tab("Entities");
   await app.enter(app.label("Filter"), filter);
   await shows(app.at("#columns"), /\./);
-  await app.at("#rows").getByRole("button", { name: `#${id}`, exact: true }).click();
+  await app
+    .at("#rows")
+    .getByRole("button", { name: `#${id}`, exact: true })
+    .click();
   await shows(app.at("#selected"), `Entity #${id}`);
   return id;
 }
@@ -64,7 +67,10 @@ for (const { script, metric, param, drawn, edit, resource, systems, line } of SA
       await app.tab("Systems");
       await app.at(".lane.thread .system").first().waitFor({ state: "attached" });
       await app.tab("Metrics");
-      await app.page.getByRole("button", { name: /^What last changed/ }).first().click();
+      await app.page
+        .getByRole("button", { name: /^What last changed/ })
+        .first()
+        .click();
       await shows(app.at(".blame").first(), /tick/);
       await app.at("#picture").hover({ position: { x: 300, y: 200 } });
       await app.page.mouse.wheel(0, -300);
@@ -149,7 +155,10 @@ for (const { script, metric, param, drawn, edit, resource, systems, line } of SA
       await shows(app.at("#page-range"), `1–50 of ${total.toLocaleString("en")}`);
       await app.press("Next page");
       await shows(app.at("#page-range"), /^51–/);
-      assert.deepEqual(await app.at("#rows button").allInnerTexts(), rows.map(({ id }) => `#${id}`));
+      assert.deepEqual(
+        await app.at("#rows button").allInnerTexts(),
+        rows.map(({ id }) => `#${id}`),
+      );
       assert.ok(drawn.passes([Number(await app.at("#rows td").nth(1).innerText())]));
 
       // Moved clear of the crowd, it is the only mark under the pointer.
@@ -236,7 +245,10 @@ for (const { script, metric, param, drawn, edit, resource, systems, line } of SA
       await shows(app.at("#history-note"), "of 5");
       assert.equal(await app.hash(), early);
 
-      const csv = fs.readFileSync(await app.download("Metrics CSV"), "utf8").trimEnd().split("\n");
+      const csv = fs
+        .readFileSync(await app.download("Metrics CSV"), "utf8")
+        .trimEnd()
+        .split("\n");
       assert.ok(csv[0].split(",").includes(metric.column));
       assert.match(csv.at(-1), /^5,/);
       const png = fs.readFileSync(await app.download("Picture PNG"));
@@ -252,7 +264,11 @@ describe("the inspector", () => {
     const app = await visit(t, browser, "samples/epidemic/epidemic.lua");
     const id = await selectFirst(app, "Person");
     const [other] = (await app.ask(`entity?id=${id}`)).links[0].ends;
-    await app.at("#links").getByRole("button", { name: `#${other.id}`, exact: true }).first().click();
+    await app
+      .at("#links")
+      .getByRole("button", { name: `#${other.id}`, exact: true })
+      .first()
+      .click();
     await shows(app.at("#selected"), `Entity #${other.id}`);
     await shows(app.label("Person.age"), fieldOf((await app.ask(`entity?id=${other.id}`)).components, "Person.age"));
     await app.press("Back to the previous selection");

@@ -7,7 +7,7 @@ import { isOnline, select } from "./store.js";
 const dialog = findAs("keys", HTMLDialogElement);
 
 /** @param {string} id */
-const press = (id) => () => !find(id).hidden && isOnline() && find(id).click();
+const press = (id) => () => isOnline() && find(id).click();
 
 function filter() {
   showPanel("entities");

@@ -7,7 +7,7 @@ type Scalar = number | string | boolean;
 interface State {
   script: string;
   version: string;
-  /** A game called world:serve, so there is no restart, reload or stepping by system. */
+  /** A game called world:serve, so there is no restart or reload. */
   hosted: boolean;
   /** False until the script has loaded once. */
   started: boolean;

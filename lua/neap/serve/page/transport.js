@@ -24,7 +24,6 @@ subscribe((state) => {
   setIcon(run, state.running ? "pause" : "play");
   setText(run.lastChild ?? run, state.running ? "Pause" : "Run");
   run.disabled = step.disabled = next.disabled = speed.disabled = !state.started;
-  next.hidden = state.hosted;
   showSpeeds([...[...new Set([...SPEEDS, state.speed || 1])].sort((a, b) => a - b), UNLIMITED]);
   showSpeed(String(state.speed));
 });
