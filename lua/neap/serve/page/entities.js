@@ -1,7 +1,7 @@
 // The table of entities, or of a grid's cells, a page at a time.
 import { get } from "./api.js";
 import { find, findAs, keyedList, make, setText, showEmpty, showText } from "./dom.js";
-import { nameOf, number } from "./format.js";
+import { nameOf, number, rounded } from "./format.js";
 import { follow, select, store, subscribe } from "./store.js";
 
 /** @typedef {Entities["rows"][number]} Row */
@@ -36,7 +36,10 @@ function tableRow(row, index) {
     element,
     update(latest) {
       setText(name, nameOf(latest));
-      cells.forEach((cell, i) => setText(cell, latest.cells[i]));
+      cells.forEach((cell, i) => {
+        setText(cell, rounded(latest.cells[i]));
+        cell.title = latest.cells[i];
+      });
       element.classList.toggle("selected", store.selection !== undefined && nameOf(store.selection) === nameOf(latest));
     },
   };

@@ -2,7 +2,7 @@
 import { get, messageOf } from "./api.js";
 import { bindControl } from "./controls.js";
 import { keyedList, make, showText } from "./dom.js";
-import { number } from "./format.js";
+import { number, rounded } from "./format.js";
 import { seek } from "./history.js";
 import { iconButton } from "./icons.js";
 import { select, send } from "./store.js";
@@ -15,7 +15,10 @@ function describe({ found, since, tick = 0, by, from, to }) {
   const go = make("button", { className: "link", title: "Go to that tick", onclick: () => seek(tick) });
   go.append(`tick ${number(tick)}`);
   const words = [from === undefined ? "Set by " : "Changed by ", make("strong", {}, by ?? "something"), " in ", go];
-  return from === undefined ? words : [...words, make("code", {}, `${from} → ${to}`)];
+  if (from === undefined || to === undefined) return words;
+  const change = `${from} → ${to}`;
+  const shortChange = rounded(from) === rounded(to) ? change : `${rounded(from)} → ${rounded(to)}`;
+  return [...words, make("code", { title: change }, shortChange)];
 }
 
 /** @param {Subject} subject @param {string} field @param {string} label */

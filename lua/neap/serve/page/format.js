@@ -17,6 +17,13 @@ export function number(value) {
 export const shortNumber = (value) =>
   Math.abs(value) >= 1e4 && Math.abs(value) < 1e15 ? SHORT.format(value) : number(value);
 
+/** A number's text with no more digits than a table needs. Any other text stays as it is.
+ * @param {string} text */
+export const rounded = (text) =>
+  /^-?\d+\.\d{4,}(e[-+]?\d+)?$/.test(text)
+    ? String(Number(Number(text).toPrecision(Math.max(6, text.indexOf(".")))))
+    : text;
+
 /** @param {number} count @param {string} one @param {string} [many] */
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 

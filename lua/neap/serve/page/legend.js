@@ -14,9 +14,11 @@ function entry({ label, color, colors, choices }, index) {
     else store.hidden.add(index);
     publish();
   };
-  const title = make("label", { title: color ?? label }, box, make("span", {}, label));
+  const title = make("label", { title: label }, box, make("span", {}, color ?? label));
   const element = make("div", { className: "view" }, title);
-  if (choices) {
+  if (choices?.join() === "false,true" && !colors[0]) {
+    title.append(swatch(colors[1]));
+  } else if (choices) {
     const keys = choices.flatMap((choice, i) => (colors[i] ? [make("span", {}, swatch(colors[i]), choice)] : []));
     element.append(make("div", { className: "choices" }, ...keys));
   } else if (colors.length === 1) {
@@ -24,7 +26,7 @@ function entry({ label, color, colors, choices }, index) {
   } else if (colors.length > 1) {
     const [low, high] = [make("span"), make("span")];
     const ramp = swatch(`linear-gradient(to right, ${colors.join(", ")})`);
-    element.append(make("div", { className: "ramp" }, ramp, low, make("span", {}, color ?? ""), high));
+    element.append(make("div", { className: "ramp" }, ramp, low, high));
     return { element, update: () => [low, high].forEach((end, i) => setText(end, number(ranges[index]?.[i]))) };
   }
   return { element };

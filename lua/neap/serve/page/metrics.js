@@ -1,6 +1,7 @@
 // Gathers the metrics as they come, and gives each a plot.
 import { get } from "./api.js";
 import { find, keyedList, showEmpty } from "./dom.js";
+import { colorOf } from "./format.js";
 import { plot } from "./plot.js";
 import { follow, store } from "./store.js";
 
@@ -18,6 +19,20 @@ function gather(reply) {
   };
 }
 
+/** Whether a colour shows on both light and dark. @param {string | undefined} color #rrggbb */
+function isMidtone(color = "#000000") {
+  const sum = [1, 3, 5].reduce((total, at) => total + parseInt(color.slice(at, at + 2), 16), 0);
+  return sum > 200 && sum < 600;
+}
+
+/** A count of each choice takes the colours of a view that shows those choices.
+ * @param {import("./plot.js").Plotted} plotted */
+function viewColors({ title, series }) {
+  const names = series.map(({ name }) => name.slice(title.length + 1));
+  const palettes = store.outline?.views.map((view) => names.map((it) => view.colors[view.choices?.indexOf(it) ?? -1]));
+  return palettes?.find((colors) => colors.every(isMidtone));
+}
+
 /** The columns of one metric, such as people.well and people.ill, share a plot.
  * @param {Metrics} metrics */
 function group({ ticks, series }) {
@@ -25,14 +40,15 @@ function group({ ticks, series }) {
   const groups = new Map();
   series.forEach((column, index) => {
     const title = column.name.split(".")[0];
-    const plotted = groups.get(title) ?? { title, ticks, series: [], firstColor: index };
+    const plotted = groups.get(title) ?? { title, ticks, series: [], colors: [] };
     plotted.series.push(column);
+    plotted.colors.push(colorOf(index));
     groups.set(title, plotted);
   });
-  return [...groups.values()];
+  return [...groups.values()].map((plotted) => ({ ...plotted, colors: viewColors(plotted) ?? plotted.colors }));
 }
 
-const showPlots = keyedList(find("plots"), (it) => [it.firstColor, it.series.map((column) => column.name)], plot);
+const showPlots = keyedList(find("plots"), (it) => [it.colors, it.series.map((column) => column.name)], plot);
 
 follow({
   wanted: () => store.panel === "metrics",

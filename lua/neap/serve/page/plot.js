@@ -1,12 +1,15 @@
 // One metric's plot, drawn by dygraphs. That writes its labels as markup, so it is given no name from the world.
 import { make, setText, swatch } from "./dom.js";
-import { colorOf, number, shortNumber } from "./format.js";
+import { number, shortNumber } from "./format.js";
 import { seek } from "./history.js";
 import { store } from "./store.js";
 
-/** @typedef {{ title: string, ticks: number[], series: Series[], firstColor: number }} Plotted */
+/** @typedef {{ title: string, ticks: number[], series: Series[], colors: string[] }} Plotted */
 
 const FAINT = "rgba(128, 136, 150, 0.22)";
+
+// Its legend uses inline styles, which the server's content policy forbids. The caption takes its place.
+Dygraph.PLUGINS = Dygraph.PLUGINS.filter((plugin) => plugin !== Dygraph.Plugins.Legend);
 
 /** Marks the present tick, if the run has been further, and veils what comes after it.
  * @param {CanvasRenderingContext2D} context @param {{ x: number, y: number, w: number, h: number }} area
@@ -29,7 +32,7 @@ export function plot(first) {
   /** @type {Dygraph | undefined} */
   let graph;
 
-  const colors = first.series.map((_, i) => colorOf(first.firstColor + i));
+  const { colors } = first;
   const values = first.series.map(() => make("b"));
   const keys = first.series.map(({ name }, i) =>
     make("span", {}, swatch(colors[i]), name.slice(first.title.length + 1), values[i]),
@@ -57,10 +60,7 @@ export function plot(first) {
   const options = {
     labels: ["tick", ...colors.map((_, i) => `series ${i}`)],
     colors,
-    legend: "never",
     strokeWidth: 1.6,
-    fillGraph: colors.length === 1,
-    fillAlpha: 0.1,
     yRangePad: 6,
     rightGap: 14,
     axisLabelFontSize: 11,
@@ -69,7 +69,11 @@ export function plot(first) {
     gridLineWidth: 1,
     interactionModel: {},
     axes: {
-      x: { drawGrid: false, axisLabelFormatter: (tick) => (Number.isInteger(tick) ? shortNumber(+tick) : "") },
+      x: {
+        drawGrid: false,
+        pixelsPerLabel: 44,
+        axisLabelFormatter: (tick) => (Number.isInteger(tick) ? shortNumber(+tick) : ""),
+      },
       y: { axisLabelWidth: 38, pixelsPerLabel: 28, axisLabelFormatter: (value) => shortNumber(+value) },
     },
     underlayCallback: markPresent,

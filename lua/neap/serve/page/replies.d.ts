@@ -84,7 +84,7 @@ interface View {
   kind: "entities" | "grid" | "links";
   /** The field that colours it. */
   color?: string;
-  /** The palette's stops, or a colour for each choice. */
+  /** The palette's stops, or a colour for each choice, which is "" for one that is not drawn. */
   colors: string[];
   choices?: string[];
 }

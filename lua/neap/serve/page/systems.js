@@ -13,7 +13,7 @@ let slowest = 0;
 /** @param {System} system */
 function reasonOf({ body, not_compiled, will_compile }) {
   if (body === "compiled" || body === "kernel") return "";
-  return will_compile ? "Not compiled yet" : not_compiled ? `Not compiled: ${not_compiled}` : "";
+  return will_compile ? "Compiled once it is busy" : not_compiled ? `Not compiled: ${not_compiled}` : "";
 }
 
 /** @param {System} system @returns {[string, string][]} */
@@ -63,7 +63,7 @@ function systemRows({ name }, index) {
       badge.className = `badge ${system.body}`;
       setText(reason, reasonOf(system));
       setText(pack, system.pack ?? "–");
-      setText(rows, system.rows ? number(system.rows) : "–");
+      setText(rows, system.rows ? number(Math.round(system.rows / system.runs)) : "–");
       setText(time, system.seconds ? duration(system.seconds) : "–");
       share.style.width = `${slowest && (100 * system.seconds) / slowest}%`;
       showFacts(factsOf(system));
