@@ -7,6 +7,9 @@ typedef struct box {
     int32_t left, top, right, bottom; /* the last two are one past the end */
 } box;
 
+/* Added to a place in pixels, since on a tie rounding could part two neighbours. */
+static const double OFF_TIE = 1e-6;
+
 static bool is_drawable(const neap_mark *mark) {
     return isfinite(mark->x) && isfinite(mark->y) && isfinite(mark->size) && mark->size >= 0;
 }
@@ -30,17 +33,23 @@ static void widen(double *low, double *high, double middle, double reach) {
 }
 
 void neap_extent_widen(neap_extent *extent, const neap_mark *marks, size_t count) {
+    neap_extent wider = *extent;
     for (const neap_mark *mark = marks; mark < marks + count; mark++) {
         if (!is_drawable(mark)) continue;
-        widen(&extent->left, &extent->right, mark->x, mark->size / 2.0);
-        widen(&extent->bottom, &extent->top, mark->y, mark->size / 2.0);
-        if (isfinite(mark->value)) widen(&extent->low, &extent->high, mark->value, 0);
+        widen(&wider.left, &wider.right, mark->x, mark->size / 2.0);
+        widen(&wider.bottom, &wider.top, mark->y, mark->size / 2.0);
+        if (isfinite(mark->value)) widen(&wider.low, &wider.high, mark->value, 0);
     }
+    *extent = wider;
+}
+
+static uint8_t *pixel_at(const neap_canvas *canvas, int32_t x, int32_t y) {
+    return canvas->pixels + 3 * ((size_t)y * (size_t)canvas->width + (size_t)x);
 }
 
 static void blend(const neap_canvas *canvas, int32_t x, int32_t y, const uint8_t *color,
                   double opacity) {
-    uint8_t *pixel = canvas->pixels + 3 * ((size_t)y * (size_t)canvas->width + (size_t)x);
+    uint8_t *pixel = pixel_at(canvas, x, y);
     const int weight = (int)(256 * opacity);
     for (int i = 0; i < 3; i++)
         pixel[i] = (uint8_t)((color[i] * weight + pixel[i] * (256 - weight) + 128) >> 8);
@@ -54,7 +63,7 @@ void canvas_blend(const neap_canvas *canvas, int32_t x, int32_t y, const uint8_t
 
 /* The pixels whose middles are in a square, so that the cells of a grid meet with no seam. */
 static box covered(const neap_canvas *canvas, double x, double y, double reach) {
-    const double edge = 0.5 + 1e-6; /* off the tie, where rounding could part two neighbours */
+    const double edge = 0.5 + OFF_TIE;
     return (box){(int32_t)clamp(x - reach + edge, 0, canvas->width),
                  (int32_t)clamp(y - reach + edge, 0, canvas->height),
                  (int32_t)clamp(x + reach + edge, 0, canvas->width),
@@ -64,9 +73,13 @@ static box covered(const neap_canvas *canvas, double x, double y, double reach) 
 static void draw_square(const neap_canvas *canvas, double x, double y, double radius,
                         const uint8_t *color, double opacity) {
     const box box = covered(canvas, x, y, radius);
+    const uint8_t solid[3] = {color[0], color[1], color[2]};
     for (int32_t row = box.top; row < box.bottom; row++)
         for (int32_t column = box.left; column < box.right; column++)
-            blend(canvas, column, row, color, opacity);
+            if (opacity == 1)
+                memcpy(pixel_at(canvas, column, row), solid, 3);
+            else
+                blend(canvas, column, row, color, opacity);
 }
 
 static void draw_disc(const neap_canvas *canvas, double x, double y, double radius,
@@ -125,16 +138,29 @@ static const uint8_t *color_of(const neap_brush *brush, const neap_mark *mark) {
     return brush->colors + 3 * (size_t)clamp(along * last + 0.5, 0, last);
 }
 
+/* A square of one pixel, as nearly all of a crowd are. */
+static void draw_dot(const neap_canvas *canvas, point at, const uint8_t *color, double opacity) {
+    const double x = at.x + OFF_TIE, y = at.y + OFF_TIE;
+    if (x >= 0 && x < canvas->width && y >= 0 && y < canvas->height)
+        blend(canvas, (int32_t)x, (int32_t)y, color, opacity);
+}
+
 void neap_canvas_draw(const neap_canvas *canvas, const neap_brush *brush, const neap_mark *marks,
                       size_t count) {
+    /* Copies, which the compiler knows that no store to a pixel changes. */
+    const neap_canvas own_canvas = *canvas;
+    const neap_brush own_brush = *brush;
     for (const neap_mark *mark = marks; mark < marks + count; mark++) {
         if (!is_drawable(mark)) continue;
-        const point at = place_of(canvas, mark);
-        const double radius = radius_of(canvas, brush, mark);
-        if (brush->square || radius <= 0.5)
-            draw_square(canvas, at.x, at.y, radius, color_of(brush, mark), brush->opacity);
+        const point at = place_of(&own_canvas, mark);
+        const double radius = radius_of(&own_canvas, &own_brush, mark);
+        const uint8_t *color = color_of(&own_brush, mark);
+        if (radius == 0.5)
+            draw_dot(&own_canvas, at, color, own_brush.opacity);
+        else if (own_brush.square || radius < 0.5)
+            draw_square(&own_canvas, at.x, at.y, radius, color, own_brush.opacity);
         else
-            draw_disc(canvas, at.x, at.y, radius, color_of(brush, mark), brush->opacity);
+            draw_disc(canvas, at.x, at.y, radius, color, own_brush.opacity);
     }
 }
 

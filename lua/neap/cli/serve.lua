@@ -1,4 +1,6 @@
 -- `neap serve`: runs a script's world as a page in the browser says, and reloads it when it is saved.
+require "neap" -- first, as hot_reload needs a world with all its methods
+
 local C = require("neap.base.native").C
 local hot_reload = require "neap.reload.hot_reload"
 local options = require "neap.cli.options"

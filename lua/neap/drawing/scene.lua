@@ -55,7 +55,8 @@ function scene.gather(self, list, how, hidden)
   for i, declared in ipairs(list) do
     local layer, sheet = layers.refresh(self.state, declared), self.sheets[i]
     if not (sheet and sheet.layer == layer) then
-      sheet = { layer = layer, room = 0, extent = empty_extent(), colors = colors.bytes(layer.colors) }
+      sheet = { layer = layer, room = 0, count = 0, stride = 1, extent = empty_extent() }
+      sheet.colors = colors.bytes(layer.colors)
     end
     list[i], self.sheets[i], sheet.count, sheet.stride = layer, sheet, 0, 1
     if not hidden[i] then
@@ -79,7 +80,8 @@ local function line_opacity(canvas, sheet)
   return math.max(FAINTEST_LINE, math.min(0.4 * canvas.width * canvas.height / length, 1))
 end
 
----Marks with no size shrink as they crowd, down to a pixel, and then fade so that density shows.
+---Marks with no size shrink as they crowd, down to a pixel, and then fade so that density shows. Those of a
+---thinned crowd are as small as all would be.
 ---@return any
 local function brush(layer, sheet, pixels_each)
   local range = layer.range or { sheet.extent.low, sheet.extent.high }
@@ -88,7 +90,7 @@ local function brush(layer, sheet, pixels_each)
     color_count = #layer.colors,
     low = range[1],
     high = range[2],
-    least_pixels = layer.sized and 1 or math.max(1, math.min(0.3 * math.sqrt(pixels_each), WIDEST_DOT)),
+    least_pixels = layer.sized and 1 or math.max(1, math.min(0.3 * math.sqrt(pixels_each / sheet.stride), WIDEST_DOT)),
     opacity = layer.opacity or layer.sized and 1 or math.max(FAINTEST, math.min(pixels_each / 2, 1)),
     square = layer.square,
   })

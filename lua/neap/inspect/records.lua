@@ -125,7 +125,7 @@ function records.write(session, subject, value)
   local world, id, name = session.world, subject.id, subject.schema.name
   local record = records.copy(session, subject.schema, id, subject.at)
   if not record then errors.fail("entity %.0f has no %s; add it with world:add", id, name) end
-  local fields = fields_of(subject, record, value)
+  local fields = fields_of(subject, record, value) --[[@as table]]
   if id then
     world:set(id, name, fields)
   elseif subject.at then

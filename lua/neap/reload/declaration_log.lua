@@ -165,7 +165,7 @@ end
 local TAKES_SYSTEM = { patch = true, remove_system = true, enable = true }
 
 local function wrap(method, around)
-  local call = rawget(World, method)
+  local call = assert(rawget(World, method), "require neap before neap.reload")
   rawset(World, method, function(world, ...)
     local state = states.of(world)
     if not state then return call(world, ...) end

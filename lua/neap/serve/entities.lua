@@ -212,6 +212,7 @@ local function parse(subject, typed)
   if kind == "string" then return typed end
   if kind == "enum" then return word end
   if kind == "entity" and NO_ENTITY[word] then return nil end
+  ---@type any
   local value = tonumber(word)
   if kind == "bool" then value = BOOLEANS[word] end
   if value ~= nil then return value end

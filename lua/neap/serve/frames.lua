@@ -78,11 +78,13 @@ function frames.describe(server)
   return views
 end
 
+---@return number
 local function number_of(query, name, low)
   local value = tonumber(query[name] or "")
-  if value and value >= (low or -FARTHEST) and value <= FARTHEST then return value end
-  local shown = errors.show(query[name])
-  return errors.fail("%s must be a number from %g to %g, not %s", name, low or -FARTHEST, FARTHEST, shown)
+  if not (value and value >= (low or -FARTHEST) and value <= FARTHEST) then
+    errors.fail("%s must be a number from %g to %g, not %s", name, low or -FARTHEST, FARTHEST, errors.show(query[name]))
+  end
+  return value --[[@as number]]
 end
 
 local function hidden_of(query)

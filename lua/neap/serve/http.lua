@@ -85,7 +85,7 @@ function http.open(port)
   local handle = H.neap_http_open(port, token)
   if handle == nil then errors.fail("can't listen on port %d: %s; name another, or none", port, native.cause()) end
   local url = ("http://127.0.0.1:%d/%s/"):format(H.neap_http_port(handle), token)
-  return setmetatable({ handle = ffi.gc(handle, H.neap_http_close), url = url }, Http)
+  return setmetatable({ handle = ffi.gc(handle --[[@as any]], H.neap_http_close), url = url }, Http)
 end
 
 return http

@@ -24,15 +24,16 @@ local function next_era()
   return last_era
 end
 
-local function keep_rows(self, last, stride)
+local function halve(self)
+  local last = #self.ticks
   local function thinned(column)
     local kept = {}
-    for row = 1, last, stride do
-      kept[(row - 1) / stride + 1] = column[row]
+    for row = 1, last, 2 do
+      kept[(row + 1) / 2] = column[row]
     end
     return kept
   end
-  self.ticks, self.era = thinned(self.ticks), next_era()
+  self.ticks, self.every, self.era = thinned(self.ticks), 2 * self.every, next_era()
   for name, column in pairs(self.columns) do
     self.columns[name] = thinned(column)
   end
@@ -51,10 +52,7 @@ function Series:measure(state)
     self.columns[name][row] = values[name]
   end
   self.ticks[row] = tick
-  if row * (#self.names + 1) > MOST_VALUES and row > MOST_SENT then
-    keep_rows(self, row, 2)
-    self.every = 2 * self.every
-  end
+  if row * (#self.names + 1) > MOST_VALUES and row > MOST_SENT then halve(self) end
   self.taken_at = C.neap_bridge_now()
   self.cost = self.taken_at - began
 end
@@ -69,8 +67,12 @@ end
 
 ---@param tick integer
 function Series:forget_after(tick)
-  local row = rows_until(self, tick)
-  if row < #self.ticks then keep_rows(self, row, 1) end
+  for row = #self.ticks, rows_until(self, tick) + 1, -1 do
+    self.ticks[row], self.era = nil, next_era()
+    for _, column in pairs(self.columns) do
+      column[row] = nil
+    end
+  end
 end
 
 ---The rows that a page lacks.

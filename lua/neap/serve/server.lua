@@ -144,8 +144,7 @@ end
 ---@param world neap.World?
 function Server:attach(world)
   if self.is_started then self.history:forget_after(-1) end
-  rawset(self, "world", world)
-  rawset(self, "state", nil)
+  self.world, self.state = world --[[@as any]], nil
   self.is_started, self.series, self.frames, self.timing = false, series.new(), nil, nil
   self.wanted, self.by_system, self.seeking, self.stopped, self.is_torn, self.needs_pin = 0, false, nil, nil, nil, nil
   self.change, self.outline, self.is_restarting = self.change + 1, self.outline + 1, nil
@@ -168,7 +167,8 @@ end
 local function is_busy(self) return self.wanted > 0 or self.by_system or self.seeking or self.is_restarting end
 
 local function resume_if_left(self)
-  if self.driver or self.running and not self.speed or now() - self.heard_at < VANISHED then return end
+  if self.driver or self.running and not self.speed then return end
+  if now() - self.heard_at < VANISHED and not C.neap_bridge_interrupted() then return end
   self.speed = nil
   self:set_running(true)
 end

@@ -1,0 +1,105 @@
+-- What serving costs the fountain's ticks: with no browser, and with one that asks for all that the page does.
+local socket = require "socket"
+
+-- It runs in a process of its own, as a browser does. It polls as the page does, until the server is gone, and draws
+-- nothing. Each line that it prints is a frame's count of drawn marks.
+local BROWSER = [[
+local socket = require "socket"
+local port, root = arg[1]:match ":(%d+)(/.*)"
+local connections = {}
+local function ask(name, query)
+  connections[name] = connections[name] or socket.connect("127.0.0.1", port) or os.exit()
+  connections[name]:send(("GET %sapi/%s?%s HTTP/1.1\r\nHost: 127.0.0.1:%s\r\n\r\n"):format(root, name, query, port))
+end
+local function read(name, most)
+  local length
+  repeat
+    local line = connections[name]:receive() or os.exit()
+    length = length or tonumber(line:match "^Content%-Length: (%d+)")
+  until line == ""
+  local start = connections[name]:receive(math.min(length, most)) or os.exit()
+  for left = length - #start, 1, -2 ^ 16 do
+    connections[name]:receive(math.min(left, 2 ^ 16))
+  end
+  return start
+end
+local frames, since, finish = 0, "", socket.gettime() + arg[2]
+while socket.gettime() < finish do
+  local began = socket.gettime()
+  ask("frame", "width=1200&height=700")
+  if frames % 3 == 0 then
+    ask("state", "")
+    ask("metrics", since)
+    local tick, rows = read("state", 2 ^ 16):match '"tick":(%d+)', read("metrics", 2 ^ 20)
+    since = ("since=%s&era=%s"):format(tick, rows:match '"era":(%d+)')
+  end
+  print(read("frame", 1000):match '"drawn":(%d+)')
+  frames = frames + 1
+  socket.sleep(began + 1 / 30 - socket.gettime())
+end
+]]
+
+local ROUNDS, ROUND_SECONDS = 9, 1
+
+local function fountain(bench)
+  local world = bench.world { threads = require("neap").world():stats().threads, compile = true }
+  local script = dofile "samples/fountain.lua"
+  world:use(script):step(400)
+  return world
+end
+
+---The mean seconds of a tick, since a median would leave out the snapshots and the frames.
+local function mean_tick(bench, world, seconds)
+  local began, first = bench.now(), world.tick
+  repeat
+    world:step()
+  until bench.now() - began > seconds
+  return (bench.now() - began) / (world.tick - first)
+end
+
+local function median(list)
+  table.sort(list)
+  return list[math.ceil(#list / 2)]
+end
+
+-- A difference of 1% between two worlds is lost in the noise, so the server's own calls are timed.
+local function unwatched_share(bench, world, seconds)
+  local server, spent = require("neap.data.state").of(world).server, 0
+  for _, name in ipairs { "before_ticks", "after_ticks" } do
+    local call = server[name]
+    server[name] = function(...)
+      local began = bench.now()
+      local result = call(...)
+      spent = spent + bench.now() - began
+      return result
+    end
+  end
+  mean_tick(bench, world, seconds)
+  server.before_ticks, server.after_ticks = nil, nil
+  return 100 * spent / (seconds - spent)
+end
+
+return function(bench)
+  local plain, world, path = fountain(bench), fountain(bench), os.tmpname()
+  local url = world:serve { quiet = true }
+  world:step()
+  bench.report("serving the fountain with no browser", unwatched_share(bench, world, 20), "%", { at_most = 1 })
+  require("neap.base.files").write(path, BROWSER)
+  local costs, rates, drawn = {}, {}, {}
+  for round = 1, ROUNDS do
+    local alone = mean_tick(bench, plain, ROUND_SECONDS)
+    local browser = assert(io.popen(("'%s' lua '%s' %s %s"):format(arg[-1], path, url, ROUND_SECONDS)))
+    socket.sleep(0.05)
+    costs[round] = 100 * (mean_tick(bench, world, ROUND_SECONDS - 0.05) / alone - 1)
+    mean_tick(bench, world, 0.3)
+    rates[round] = 0
+    for line in browser:lines() do
+      rates[round], drawn[#drawn + 1] = rates[round] + 1 / ROUND_SECONDS, tonumber(line)
+    end
+    browser:close()
+  end
+  bench.report("watching it slows its ticks by", median(costs), "%", { at_most = 15 })
+  bench.report("frames a second, of 1200 x 700", median(rates), "", { at_least = 20 }, median(drawn) .. " marks each")
+  os.remove(path)
+  bench.close()
+end
