@@ -1,5 +1,6 @@
 """How a field's values are held in numpy and pandas, on their way out of a world and on their way in."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -91,6 +92,16 @@ def as_column(lua: Lua, field: Field, stored: Array, ids: "pd.Index[Any]") -> An
     return as_array(lua, field, stored)
 
 
+def _spelt(given: Any, names: Iterable[str]) -> Any:
+    """The one name that differs from `given` only in case and in spaces for `_`, as in a CSV file; or else `given`."""
+
+    def folded(name: str) -> str:
+        return re.sub(r"[\s_]+", "_", name.strip().lower())
+
+    alike = [name for name in names if isinstance(given, str) and folded(name) == folded(given)]
+    return alike[0] if len(alike) == 1 else given
+
+
 def _refuse(field: Field, column: "pd.Series[Any]", is_wrong: Array, wanted: str) -> NoReturn:
     row = int(is_wrong.argmax())
     (label,), (value,) = column.index[row : row + 1].tolist(), column.iloc[row : row + 1].tolist()
@@ -125,6 +136,8 @@ def encode(field: Field, element: int | None, column: "pd.Series[Any]") -> dict[
     elif field.type in ("enum", "string"):
         places, distinct = pd.factorize(column)
         numbers, values = places + 1.0, distinct.tolist()
+        if field.type == "enum":
+            values = [value if value in field.names else _spelt(value, field.names) for value in values]
         fits = [isinstance(value, str) and (field.type == "string" or value in field.names) for value in values]
         if not all(fits):
             wanted = "a string" if field.type == "string" else "one of " + ", ".join(field.names)
@@ -153,7 +166,8 @@ def encode_frame(lua: Lua, frame: pd.DataFrame, owners: Iterable[str], kind: str
         fields |= {name: (field, element) for name, element in field.columns().items()}
     encoded: dict[str, dict[str, Any]] = {}
     for label, column in frame.items():
-        matches = [str(label)] if label in fields else short.get(str(label), [])
+        name = _spelt(str(label), [*fields, *short])
+        matches = [name] if name in fields else short.get(name, [])
         if len(matches) != 1:
             choices = ", ".join(matches or fields) or 'a field such as "Person.age", or list its component'
             problem = "could be several fields" if matches else "is no field"

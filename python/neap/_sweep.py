@@ -86,6 +86,8 @@ def sweep(
     With `csv`, the same call resumes a sweep that was interrupted.
     """
     axes = {name: _axis(name, given) for name, given in (params or {}).items()}
+    if isinstance(design, np.ndarray):
+        raise Error("a design must name its params; give pandas.DataFrame(sample, columns=names)")
     words = [f"--repeat={repeat}", *(f"--pack={name}" for name in listed(packs))]
     for name, values in axes.items():
         words.append(f"--set={name}=" + ",".join(re.sub(r"[,:\\]", r"\\\g<0>", _text(value)) for value in values))

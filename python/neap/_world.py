@@ -277,7 +277,10 @@ class World:
 
     def relate(self, sources: npt.ArrayLike, name: str, targets: npt.ArrayLike, values: Any = None) -> None:
         """Links each source to its target. `values` is a frame of the links' fields, or a dict of columns or values."""
-        ends = np.broadcast_arrays(*(np.asarray(pd.Series(np.ravel(ids)), np.float64) for ids in (sources, targets)))
+        columns_of_ids = [pd.Series(np.ravel(ids)) for ids in (sources, targets)]
+        if any(pd.api.types.infer_dtype(ids) == "string" for ids in columns_of_ids):
+            raise Error("links take ids, not names; look those up in what spawn returned, as in ids[edges.source]")
+        ends = np.broadcast_arrays(*(np.asarray(ids, np.float64) for ids in columns_of_ids))
         starts, stops = (np.where(np.isnan(ids), np.nan, ids) for ids in ends)
         given = {} if values is None else values
         frame = pd.DataFrame(

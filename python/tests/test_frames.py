@@ -207,3 +207,17 @@ def test_gives_a_declared_table(world):
     assert w.table("t").to_numpy().tolist() == [[1, "007", 0.5], [2, "=1", 1], [3, "a,\n", 1.5]]
     with pytest.raises(neap.Error, match='did you mean "t"'):
         w.table("tt")
+
+
+def test_takes_names_in_another_case(w):
+    w.spawn(pd.DataFrame({"Age": [3], "STATE ": ["Ill"]}), "Person", "Health")
+    assert w.frame("Person.age", "Health.state").to_numpy().tolist() == [[3, "ill"]]
+
+
+def test_says_how_to_link_by_name(w):
+    ids = w.spawn(pd.DataFrame({"age": [3, 4]}, index=["a", "b"]), "Person")
+    edges = pd.DataFrame({"source": ["a"], "target": ["b"]})
+    with pytest.raises(neap.Error, match=r"as in ids\[edges.source\]"):
+        w.relate(edges.source, "Knows", edges.target)
+    w.relate(ids[edges.source], "Knows", ids[edges.target])
+    assert w.links("Knows")[["source", "target"]].to_numpy().tolist() == [[ids["a"], ids["b"]]]

@@ -106,3 +106,8 @@ def test_ends_its_runs_on_ctrl_c_shows_a_bar_and_resumes(script, capsys, monkeyp
     Path("go").touch()
     assert neap.sweep(**call)["number"].tolist() == [1, 2, 3]
     assert Path("kept.csv.sweep/runs/0/1.jsonl").stat().st_mtime_ns == first.st_mtime_ns
+
+
+def test_says_that_a_design_needs_names(script):
+    with pytest.raises(neap.Error, match="columns=names"):
+        neap.sweep(script(""), design=np.ones((2, 2)))
