@@ -110,9 +110,11 @@ end
 ---spawned as many.
 local function report_spawns(self, replaced)
   local entries = declaration_log.of(self.new).entries
-  local now, was = entries[#entries].spawned, replaced and replaced.spawned
-  if not was or now == was then return end
-  local line = "not applied: the entities spawned while declaring are now %.0f, and were %.0f; that takes a new run"
+  local now, was = entries[#entries].spawned, replaced and replaced.spawned or 0
+  if now == was then return end
+  local line = replaced
+      and "not applied: the entities spawned while declaring are now %.0f, and were %.0f; that takes a new run"
+    or "not applied: the entities spawned while declaring (%.0f), since the save's are in their place"
   table.insert(self.report, line:format(now, was))
 end
 

@@ -87,7 +87,7 @@ describe("entities spawned while declaring", function()
     support.world():use(spawning(2)):save(save)
     local world = support.world()
     world:load(save)
-    world:reload(spawning(2))
+    contains(world:reload(spawning(2))[1], "the save's are in their place")
     assert.equal(2, world:count { with = { "Tree" } })
   end)
 
