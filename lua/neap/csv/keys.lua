@@ -36,7 +36,9 @@ end
 function keys.id(file, row, column, ids)
   local id = rawget(ids, keys.of(file, row, column) or "") or rawget(ids, file:text(row, column))
   if type(id) == "number" and id >= 1 and id < 2 ^ 46 and id % 1 == 0 then return id end
-  file:refuse(row, column, id and "the table of ids has no id under %s" or "no entity has the key %s")
+  local cause = id and "the table of ids has no id under %s" or "no entity has the key %s"
+  local is_list = not id and rawget(ids, 1) and type(keys.of(file, row, column)) == "string"
+  file:refuse(row, column, is_list and cause .. '; to name rows by a column, give spawn_csv key = "id"' or cause)
   return 0
 end
 

@@ -34,7 +34,7 @@ function words.folded(text) return (words.trimmed(text):lower():gsub("[%s_]+", "
 ---@param text string
 ---@return string?
 function words.without_unit(text)
-  local stem = text:match "^(.+)%(.+%)%s*$" or text:match "^(.+)%[%D.*%]%s*$"
+  local stem = text:match "^(.+)%(.+%)%s*$" or text:match "^(.+)（.+）%s*$" or text:match "^(.+)%[%D.*%]%s*$"
   return stem and words.folded(stem)
 end
 

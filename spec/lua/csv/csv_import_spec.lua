@@ -55,7 +55,7 @@ describe("world:spawn_csv", function()
     local clean, specs = new_world(), { "Person", { Person = { "age", "name", "income" } } }
     clean:spawn_csv(file(PEOPLE), { Person = SPEC.Person })
     for _, spec in ipairs(specs) do
-      for _, text in ipairs { PEOPLE, "Town,census\n" .. PEOPLE:gsub("Age", "Age [years]") } do
+      for _, text in ipairs { PEOPLE, "Town,census\n" .. PEOPLE:gsub("Age", "Age [years]"):gsub(" %(EUR%)", "（円）") } do
         local world = new_world()
         world:spawn_csv(file(text), spec)
         assert.equal(clean:hash(), world:hash())
@@ -65,6 +65,12 @@ describe("world:spawn_csv", function()
     fails(function() clean:spawn_csv(file(two), "Person") end, 'as in income = "Income (USD)"')
     local plain = clean:spawn_csv(file "Income (EUR),Income (USD),income\n1,2,3\n", "Person")
     assert.equal(3, clean:get(plain[1], "Person").income)
+  end)
+
+  it("is pointed to when links name rows that were given no key", function()
+    local world = new_world()
+    local ids = world:spawn_csv(file(PEOPLE), "Person")
+    fails(function() world:relate_csv(file "from,to\nb,7\n", "Knows", ids) end, 'give spawn_csv key = "id"')
   end)
 
   it("gives every row an enum's value that no column has as its name", function()
