@@ -3,7 +3,7 @@
 local axes = require "neap.drawing.axes"
 local font = require "neap.drawing.font"
 
----@alias neap.Point number[] x and y
+---@alias neap.ChartPoint number[] x and y
 
 ---@class neap.TextStyle
 ---@field size number
@@ -12,9 +12,9 @@ local font = require "neap.drawing.font"
 ---@field upwards boolean?
 
 ---@class neap.Painter
----@field line fun(self: any, points: neap.Point[], color: neap.Color, width: number)
----@field dots fun(self: any, points: neap.Point[], color: neap.Color, width: number, opacity: number)
----@field band fun(self: any, upper: neap.Point[], lower: neap.Point[], color: neap.Color, opacity: number)
+---@field line fun(self: any, points: neap.ChartPoint[], color: neap.Color, width: number)
+---@field dots fun(self: any, points: neap.ChartPoint[], color: neap.Color, width: number, opacity: number)
+---@field band fun(self: any, upper: neap.ChartPoint[], lower: neap.ChartPoint[], color: neap.Color, opacity: number)
 ---@field text fun(self: any, line: string, x: number, y: number, style: neap.TextStyle)
 ---@field write fun(self: any, path: string)
 
