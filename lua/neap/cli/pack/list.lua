@@ -21,7 +21,7 @@ local list = {}
 local function attempt(body, ...)
   local ok, result = pcall(body, ...)
   if ok then return result end
-  return nil, (tostring(result):gsub("^can't load the pack [^:]*: ", ""):gsub("\n", "; "))
+  return nil, (tostring(result):gsub("^can't load the pack .-: ", ""):gsub("\n", "; "))
 end
 
 local function is_pack(path)
