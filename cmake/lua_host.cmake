@@ -90,6 +90,9 @@ if(NEAP_WINDOWS_TOOLS)
   # Windows has no folders for LuaJIT and its libraries, so they go beside the program.
   file(COPY ${NEAP_WINDOWS_TOOLS}/runtime/ DESTINATION ${PROJECT_BINARY_DIR})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua/neap ${PROJECT_BINARY_DIR}/lua/neap SYMBOLIC)
+  # For Linux's shell, under `ports/windows run`.
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/neap CONTENT "#!/bin/sh\nexec wine \"$0.exe\" \"$@\"\n"
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 else()
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/lua SYMBOLIC)
 endif()

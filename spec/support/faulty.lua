@@ -1,12 +1,17 @@
 -- What the specs of crashes and hangs share. Their worlds live in child processes, where a fault that escapes ends
 -- only the child.
 local assert = require "luassert"
+local platforms = require "neap.base.platforms"
 local support = require "spec.support"
 
 local faulty = {}
 
+---The exit code of a process that called abort.
+faulty.ABORTED = platforms.IS_WINDOWS and 3 or 128 + 6
+
 local PRELUDE = [[
 local neap, library = require "neap", %q
+local sleep = require("neap.base.native").C.neap_bridge_sleep
 local function declare(world, count)
   world:component("Value", { n = "i32" })
   world:component "Mark"
@@ -22,7 +27,7 @@ local function show(world)
 end
 ]]
 
----Writes a script that can use `neap`, `declare`, `make` and `show`. The text's lines keep their numbers.
+---Writes a script that can use `neap`, `declare`, `make`, `show` and `sleep`. The text's lines keep their numbers.
 function faulty.script(text)
   local prelude = PRELUDE:format(support.library "faulty"):gsub("\n", " ")
   return support.write(support.folder() .. "/sim.lua", prelude .. text)

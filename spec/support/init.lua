@@ -3,10 +3,19 @@ local assert = require "luassert"
 local auto_parallel = require "neap.compile.auto_parallel"
 local lfs = require "lfs"
 local neap = require "neap"
-local shell = require "neap.base.shell"
+local platforms = require "neap.base.platforms"
 local states = require "neap.data.state"
 
-local support = { root = lfs.currentdir(), program = arg[-1] }
+local support = { root = lfs.currentdir(), program = arg[-1], shell = os.execute }
+local tmpname = os.tmpname
+if platforms.IS_WINDOWS then
+  local wine = require "spec.support.wine"
+  support.root, support.shell, tmpname = wine.unix_path(support.root), wine.execute, wine.tmpname
+  support.program = wine.unix_path(support.program):gsub("%.exe$", "")
+end
+
+---How the name of a library ends.
+support.LIBRARY = platforms.HERE.library
 
 local worlds, folders, libraries = {}, {}, {}
 
@@ -24,13 +33,14 @@ function support.world(options)
   return worlds[#worlds]
 end
 
-support.quote = shell.quote
+---A word as sh takes it.
+function support.quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
 
 ---A list of words as one command for the shell.
 function support.command(words)
   local quoted = {}
   for i, word in ipairs(words) do
-    quoted[i] = shell.quote(tostring(word))
+    quoted[i] = support.quote(tostring(word))
   end
   return table.concat(quoted, " ")
 end
@@ -42,13 +52,13 @@ function support.cleanup()
     pcall(world.close, world)
   end
   while #folders > 0 do
-    os.execute("rm -rf " .. support.quote(table.remove(folders)))
+    support.shell("rm -rf " .. support.quote(table.remove(folders)))
   end
 end
 
 ---An empty folder that `support.cleanup` removes. With a name, that is the end of its path.
 function support.folder(name)
-  local path = os.tmpname()
+  local path = tmpname()
   os.remove(path)
   assert(lfs.mkdir(path))
   folders[#folders + 1] = path
@@ -77,7 +87,7 @@ end
 ---Runs a command given as a list of words, and returns its exit code, stdout and stderr.
 function support.execute(words)
   local folder = support.folder()
-  os.execute(("%s >%s/out 2>%s/err; echo $? >%s/code"):format(support.command(words), folder, folder, folder))
+  support.shell(("%s >%s/out 2>%s/err; echo $? >%s/code"):format(support.command(words), folder, folder, folder))
   return tonumber(support.read(folder .. "/code")), support.read(folder .. "/out"), support.read(folder .. "/err")
 end
 
@@ -101,7 +111,7 @@ end
 
 ---Compiles a pack's C file as a modder would, and returns the library's path.
 function support.compile(path, ...)
-  local library = support.folder() .. "/" .. path:match "([^/]*)%.c$" .. ".so"
+  local library = support.folder() .. "/" .. path:match "([^/]*)%.c$" .. support.LIBRARY
   local code, _, problems =
     support.execute { "cc", "-O2", "-shared", "-fPIC", "-I", "engine/include", path, "-o", library, ... }
   assert(code == 0, problems)
@@ -111,7 +121,7 @@ end
 ---The path of a copy of the library of spec/fixtures/NAME.c, which is compiled only once.
 function support.library(name)
   libraries[name] = libraries[name] or support.read(support.compile("spec/fixtures/" .. name .. ".c", "-lm"))
-  return support.write(support.folder() .. "/" .. name .. ".so", libraries[name])
+  return support.write(support.folder() .. "/" .. name .. support.LIBRARY, libraries[name])
 end
 
 ---Asserts that the text contains each of the others.

@@ -18,6 +18,7 @@ enum {
     TRAP_FLAG = 0x100,
     /* A thread is followed out of the system's libraries for this many instructions at a time. */
     STEPS_GRANTED = 4096,
+    REPEATS_WHEN_STEPPING = 64,
     /* Of a function that has been called: its return address, and a home for four arguments. */
     CALL_BYTES = 40
 };
@@ -117,22 +118,40 @@ static bool may_leave(const CONTEXT *registers, bool patient) {
     return true;
 }
 
-/* A thread that can't be left yet traps after each instruction, and so is caught just as it comes
- * out. Returns whether the registers changed. */
-static bool interrupt(CONTEXT *registers, bool patient) {
-    handler_call call = {.may_jump = may_leave(registers, patient)};
+/* Whether the thread has been waiting in a system call, whose stub ends with a return, since the
+ * last interrupts. One that is being stepped makes such calls at each step. */
+static bool is_blocked(const CONTEXT *registers) {
+    static HANDLER_LOCAL uintptr_t last_place;
+    static HANDLER_LOCAL unsigned repeats;
+    const uint8_t return_instruction = 0xc3;
+    const uintptr_t place = registers->Rip + steps;
+    repeats = place == last_place ? repeats + 1 : 0;
+    last_place = place;
+    return repeats > (stepping ? REPEATS_WHEN_STEPPING : 0) &&
+           registers->Rip - libraries[0].start < libraries[0].size &&
+           *(const uint8_t *)registers->Rip == return_instruction;
+}
+
+/* A thread that is busy in the system is left to the luck of the next interrupts. One that waits
+ * there would never be found outside, so it traps after each instruction until it has come out. */
+static bool on_stopped(CONTEXT *registers, void *patient) {
+    if (in_exception || destination || handler_exit || registers->EFlags & TRAP_FLAG ||
+        registers->ContextFlags & CONTEXT_EXCEPTION_ACTIVE)
+        return false;
+    handler_call call = {.may_jump = may_leave(registers, *(bool *)patient)};
     if (call_handler(&call, registers)) return true;
-    if (!call.wants_to_jump || steps++ >= STEPS_GRANTED) return false;
+    if (!call.wants_to_jump || !is_blocked(registers)) return false;
+    steps = 0;
     registers->EFlags |= TRAP_FLAG;
     return stepping = true;
 }
 
-static bool on_stopped(CONTEXT *registers, void *patient) {
-    if (in_exception || destination || handler_exit ||
-        registers->ContextFlags & CONTEXT_EXCEPTION_ACTIVE)
-        return false;
-    steps = 0;
-    return interrupt(registers, *(bool *)patient);
+static void on_step(CONTEXT *registers) {
+    handler_call call = {.may_jump = may_leave(registers, true)};
+    registers->EFlags &= ~(DWORD)TRAP_FLAG;
+    if (destination || call_handler(&call, registers)) return;
+    stepping = call.wants_to_jump && ++steps < STEPS_GRANTED;
+    if (stepping) registers->EFlags |= TRAP_FLAG;
 }
 
 void faults_interrupt(os_thread thread, bool patient) {
@@ -177,8 +196,7 @@ static LONG WINAPI on_exception(EXCEPTION_POINTERS *exception) {
     in_exception = true;
     bool handled = true;
     if (stepped) {
-        registers->EFlags &= ~(DWORD)TRAP_FLAG;
-        if (!destination) interrupt(registers, true);
+        on_step(registers);
     } else {
         last_address = address;
         handled = call_handler(&call, registers);
@@ -210,6 +228,10 @@ static void on_abort(int number) {
         name_culprit();
     else if (earlier_abort != SIG_IGN)
         earlier_abort(number);
+}
+
+void windows_before_abort(void) {
+    if (handlers) handlers->crashed(FAULT_ABORT);
 }
 
 static code_range range_of(const wchar_t *name) {

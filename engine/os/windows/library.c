@@ -83,6 +83,50 @@ static bool write_copy(const library *library, char *copy) {
     return false;
 }
 
+static void pack_abort(void) {
+    windows_before_abort();
+    abort();
+}
+
+static void pack_assert(const char *test, const char *file, unsigned line) {
+    fprintf(stderr, "%s:%u: the assertion `%s` failed\n", file, line, test);
+    pack_abort();
+}
+
+static void pack_wide_assert(const wchar_t *test, const wchar_t *file, unsigned line) {
+    fprintf(stderr, "%ls:%u: the assertion `%ls` failed\n", file, line, test);
+    pack_abort();
+}
+
+static uintptr_t replacement_for(const char *name) {
+    return strcmp(name, "abort") == 0      ? (uintptr_t)pack_abort
+           : strcmp(name, "_assert") == 0  ? (uintptr_t)pack_assert
+           : strcmp(name, "_wassert") == 0 ? (uintptr_t)pack_wide_assert
+                                           : 0;
+}
+
+/* A library may have any of Windows' C libraries. Their abort may show a dialog or skip handlers,
+ * and it ends the process if two threads call it at once. So the library is given ours. */
+static void replace_aborts(uint8_t *base) {
+    const IMAGE_NT_HEADERS *header =
+        (const IMAGE_NT_HEADERS *)(base + ((const IMAGE_DOS_HEADER *)base)->e_lfanew);
+    const DWORD imports =
+        header->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IMPORT].VirtualAddress;
+    for (const IMAGE_IMPORT_DESCRIPTOR *from = (void *)(base + imports);
+         imports && from->OriginalFirstThunk; from++) {
+        uintptr_t *slot = (uintptr_t *)(base + from->FirstThunk);
+        for (const uintptr_t *name = (uintptr_t *)(base + from->OriginalFirstThunk); *name;
+             name++, slot++) {
+            if (IMAGE_SNAP_BY_ORDINAL(*name)) continue;
+            const uintptr_t ours = replacement_for((const char *)base + *name + sizeof(WORD));
+            DWORD access;
+            if (!ours || !VirtualProtect(slot, sizeof *slot, PAGE_READWRITE, &access)) continue;
+            *slot = ours;
+            VirtualProtect(slot, sizeof *slot, access, &access);
+        }
+    }
+}
+
 static bool fail_to_load(DWORD cause, neap_error *error) {
     if (cause == ERROR_MOD_NOT_FOUND || cause == ERROR_PROC_NOT_FOUND)
         return FAIL(error, "it needs a DLL that is missing, or a function that one lacks; link it "
@@ -103,7 +147,10 @@ static bool load_copy(library *library, neap_error *error) {
     const DWORD cause = GetLastError();
     float_mode_restore(mode);
     SetThreadErrorMode(dialogs, NULL);
-    if (!library->handle) DeleteFileW(wide);
+    if (library->handle)
+        replace_aborts(library->handle);
+    else
+        DeleteFileW(wide);
     return library->handle || fail_to_load(cause, error);
 }
 

@@ -59,5 +59,8 @@ HANDLE windows_signal_event(void);
 /* Meanwhile, Ctrl-C only sets that event. */
 void windows_ignore_ctrl_c(bool ignores);
 
+/* Leaves the calling thread's body as one that called abort, if it can be left. */
+void windows_before_abort(void);
+
 /* False for an exception that is no crash, such as one of C++ or Lua. */
 bool windows_find_fault(const EXCEPTION_RECORD *record, fault *fault, uintptr_t *address);

@@ -135,7 +135,7 @@ describe("a kernel that crashes", function()
   it("ends a library user's process unless the guard was asked for", function()
     for _, options in ipairs { "{}", "{ deadline = false }" } do
       local script = ('local w = make %s w:system { name = "bad", kernel = "faulty.quit" } w:step(2)'):format(options)
-      assert.equal(128 + 6, (faulty.neap("lua", faulty.script(script))))
+      assert.equal(faulty.ABORTED, (faulty.neap("lua", faulty.script(script))))
     end
   end)
 
@@ -159,7 +159,7 @@ describe("a Lua system that crashes through the FFI", function()
       ffi.cdef "void abort(void);"
       return function(world) world:system { name = "raw", run = function() ffi.C.abort() end } end]]
     local code, _, problems = faulty.neap("run", script)
-    assert.equal(128 + 6, code)
+    assert.equal(faulty.ABORTED, code)
     says(problems, 1, 'while system "raw" was running')
   end)
 end)

@@ -1,4 +1,5 @@
 local faulty = require "spec.support.faulty"
+local platforms = require "neap.base.platforms"
 local support = require "spec.support"
 local output, says = faulty.output, faulty.says
 
@@ -11,7 +12,7 @@ describe("a kernel that hangs", function()
     { "doze", "asleep" },
     { "pester", "while calling the engine" },
     { "allocate", "while calling malloc #nosanitize" },
-    { "deadlock", "on a lock of its own #nosanitize" },
+    { "deadlock", "on a lock of its own #nosanitize #nowindows" },
   }
   for _, way in ipairs(WAYS) do
     it(way[2] .. " is switched off and named, and leaves one hash on 1, 2 and 8 threads", function()
@@ -39,12 +40,23 @@ describe("a kernel that hangs", function()
       local world = make({ threads = 2 }, 10)
       world:system { name = "bad", kernel = "faulty.doze", params = { tick = 1 }, deadline = 0.02 }
       for _ = 1, 2 do
-        os.execute "sleep 0.02"
+        sleep(0.02)
         print(pcall(world.step, world, 5))
       end
       world:close()]]
     says(out, 2, "sim.lua:2: it hung", "tick 1)")
   end)
+
+  if platforms.IS_WINDOWS then
+    it("for ever in one call to Windows is reported, and neap run exits with 1", function()
+      local script = faulty.script [[return function(world)
+        declare(world, 9):system { name = "bad", kernel = "faulty.deadlock", params = { tick = 1 }, deadline = 0.05 }
+      end]]
+      local code, _, problems = faulty.neap("run", script)
+      assert.equal(1, code, problems)
+      says(problems, 1, "it hung", "can't be interrupted")
+    end)
+  end
 
   it("ends neap run with a report and 1", function()
     local script = faulty.script [[return function(world)
@@ -78,9 +90,9 @@ describe("an interpreted Lua system that hangs", function()
   -- Each loop sleeps a little, for TSan's sake. A loaded machine can spend the deadline before the loop is reached.
   local function hang(body)
     return output(
-      [[jit.off() local ffi = require "ffi" ffi.cdef "int usleep(unsigned microseconds);"
+      [[jit.off()
       local world, reached
-      local function forever() while true do reached = true ffi.C.usleep(100) end end
+      local function forever() while true do reached = true sleep(1e-4) end end
       local function hook() end
       debug.sethook(hook, "", 1e9)
       repeat
@@ -120,11 +132,9 @@ end)
 
 -- These wait for up to a second, so their processes are all started first. Each needs a healthy body to get some way
 -- within a short deadline, which a loaded machine may deny it, so each has several tries. A fault fails them all.
-describe("given time,", function()
+describe("#nowindows given time,", function()
   local TRIES = 20
   local LARGE = [[
-    local ffi = require "ffi"
-    ffi.cdef "int usleep(unsigned microseconds);"
     local world = make({ threads = 1, deadline = 0.1 }, 40)
     for i = 1, 20 do
       world:component("Tag" .. i)
@@ -132,7 +142,7 @@ describe("given time,", function()
     end
     world:system { name = "slow", kernel = "faulty.slow", params = { from = 10000 } }
     world:system { name = "plod", kernel = "faulty.plod" }
-    world:system { name = "each", with = { "Value" }, each = function(e) ffi.C.usleep(e.id <= 40 and 5000 or 0) end }
+    world:system { name = "each", with = { "Value" }, each = function(e) sleep(e.id <= 40 and 0.005 or 0) end }
     print("ran", (world:step()))]]
   local HEAVY = [[
     local world = make({ threads = 1, deadline = 0.1 }, 1000)

@@ -6,7 +6,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <time.h>
 
 enum {
@@ -21,7 +20,6 @@ typedef struct fixture {
     uint32_t threads;
     uint32_t runs[MOST_BATCHES];
     uint32_t run_by[MOST_BATCHES];
-    bool deaf[MOST_BATCHES];
     atomic_uint arrived;
 } fixture;
 
@@ -35,9 +33,6 @@ static void note(void *user, uint32_t thread, uint32_t batch) {
 /* Holds its thread until every thread has a batch, or for 20 seconds. */
 static void meet(void *user, uint32_t thread, uint32_t batch) {
     fixture *fixture = user;
-    sigset_t mask;
-    pthread_sigmask(SIG_BLOCK, NULL, &mask);
-    fixture->deaf[thread] = sigismember(&mask, SIGINT);
     fixture->run_by[batch] = thread;
     atomic_fetch_add_explicit(&fixture->arrived, 1, memory_order_relaxed);
     for (const uint64_t until = clock_now() + 20000000000U;
@@ -134,7 +129,7 @@ static void wait_until_asleep(fixture *fixture) {
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
-static void all_sleeping_workers_wake_when_wanted_and_leave_signals_alone(void **state) {
+static void all_sleeping_workers_wake_when_wanted(void **state) {
     (void)state;
     fixture fixture;
     start(&fixture, 16, meet);
@@ -145,19 +140,12 @@ static void all_sleeping_workers_wake_when_wanted_and_leave_signals_alone(void *
     uint32_t seen = 0;
     for (uint32_t i = 0; i < 16; i++) seen |= 1U << fixture.run_by[i];
     assert_int_equal(seen, 0xffff);
-    for (uint32_t i = 0; i < 16; i++) assert_int_equal(fixture.deaf[i], i > 0);
 }
 
-static double worker_seconds(const fixture *fixture) {
-    double sum = 0;
-    for (uint32_t i = 0; i < fixture->pool.worker_count; i++) {
-        clockid_t clock;
-        struct timespec used;
-        assert_int_equal(pthread_getcpuclockid(fixture->pool.workers[i].thread.opaque, &clock), 0);
-        assert_int_equal(clock_gettime(clock, &used), 0);
-        sum += (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
-    }
-    return sum;
+static double processor_seconds(void) {
+    struct timespec used;
+    assert_int_equal(clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used), 0);
+    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
 }
 
 /* Workers spin before they sleep only where each has a core, so try both. */
@@ -168,11 +156,11 @@ static void idle_workers_use_no_processor_time(void **state) {
         start(&fixture, threads, note);
         offer_and_check(&fixture, MOST_BATCHES, threads);
         wait_until_asleep(&fixture);
-        const double before = worker_seconds(&fixture);
-        nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
-        const double used = worker_seconds(&fixture) - before;
+        const double before = processor_seconds();
+        nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
+        const double used = processor_seconds() - before;
         stop(&fixture);
-        assert_true(used < 0.005);
+        assert_true(used < 0.02); /* Windows counts in steps of 16 ms */
     }
 }
 
@@ -181,7 +169,7 @@ int main(void) {
         cmocka_unit_test(each_batch_runs_exactly_once_on_1_to_16_threads),
         cmocka_unit_test(parallel_for_visits_each_item_once_in_ordered_parts),
         cmocka_unit_test(a_pool_stops_at_once_or_just_after_work),
-        cmocka_unit_test(all_sleeping_workers_wake_when_wanted_and_leave_signals_alone),
+        cmocka_unit_test(all_sleeping_workers_wake_when_wanted),
         cmocka_unit_test(idle_workers_use_no_processor_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

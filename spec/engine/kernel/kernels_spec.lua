@@ -51,9 +51,10 @@ describe("the example pack", function()
 
   it("is not confused with a missing file, or one that is no library", function()
     local world, folder = support.world(), support.folder()
-    refuses(function() world:pack(folder .. "/none.so") end, "none.so")
-    refuses(function() world:pack(support.write(folder .. "/text.so", "text")) end, "text.so")
-    world:pack(support.write(folder .. "/é a.so", support.read(support.library "air")))
+    refuses(function() world:pack(folder .. "/none" .. support.LIBRARY) end, "none" .. support.LIBRARY)
+    local text = "text" .. support.LIBRARY
+    refuses(function() world:pack(support.write(folder .. "/" .. text, "text")) end, text)
+    world:pack(support.write(folder .. "/é a" .. support.LIBRARY, support.read(support.library "air")))
     refuses(function() world:pack(support.library "air") end, "already", '"air"')
   end)
 end)

@@ -49,7 +49,7 @@ describe("ABI 1", function()
   end)
 
   local function build(compiler, standard, include)
-    local library = support.folder() .. "/frozen.so"
+    local library = support.folder() .. "/frozen" .. support.LIBRARY
     local line = '"$0" -std=$1 -x $2 -Wall -Wextra -pedantic -Werror -shared -fPIC -I "$3" "$4" -o "$5"'
     local language = standard:match "^[c+]+"
     local code, _, problems =

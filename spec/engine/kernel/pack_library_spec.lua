@@ -3,7 +3,7 @@ local kit = require "spec.fixtures.packs.kit"
 local support = require "spec.support"
 local C = require("neap.base.native").C
 
-local fails = support.fails
+local fails, SO = support.fails, support.LIBRARY
 
 describe("a pack's library", function()
   local root, path, world, id
@@ -27,7 +27,7 @@ describe("a pack's library", function()
 
   before_each(function()
     root = support.folder()
-    path = root .. "/counter.so"
+    path = root .. "/counter" .. SO
     world, id = counting { pack_path = { root } }
   end)
   after_each(support.cleanup)
@@ -37,22 +37,30 @@ describe("a pack's library", function()
 
   local BAD = {
     { "empty", "empty", function() return "" end },
-    { "text", "not a Linux shared library", function() return "<html>404</html>" end },
+    { "text", "build it with `neap pack build", function() return "<html>404</html>" end },
     { "cut in its header", "truncated", function() return kit.counter():sub(1, 20) end },
     { "cut in half", "truncated", half },
-    { "sized but half filled", "half written", function() return half() .. ("\0"):rep(#half() + 1) end },
-    { "for another processor", "another kind of processor", function() return patched(18, "\8\0") end },
-    { "an object file", "not a shared library", function() return patched(16, "\1\0") end },
+    { "sized but half filled #nowindows", "half written", function() return half() .. ("\0"):rep(#half() + 1) end },
+    { "for another processor #nowindows", "another kind of processor", function() return patched(18, "\8\0") end },
+    { "an object file #nowindows", "not a shared library", function() return patched(16, "\1\0") end },
     { "no pack", "not a Neap pack", function() return kit.counter "-DNEAP_PACK_SYMBOL=other" end },
     { "for a later ABI", "later Neap", function() return kit.counter "-DLATER" end },
     { "with two kernels of one name", 'two kernels called "add"', function() return kit.counter '-DSECOND="add"' end },
-    { "with no {0} after its kernels", "kernels has no end", function() return kit.counter "-DKERNELS_END=" end },
     {
-      "with no {0} after some columns",
+      "with no {0} after its kernels #nowindows",
+      "kernels has no end",
+      function() return kit.counter "-DKERNELS_END=" end,
+    },
+    {
+      "with no {0} after some columns #nowindows",
       'the columns of kernel "add_tally" have no end',
       function() return kit.counter "-DCOLUMNS_END=" end,
     },
-    { "short of a function", "absent_function", function() return kit.counter "-DSTEP=absent_function()" end },
+    {
+      "short of a function #nowindows",
+      "absent_function",
+      function() return kit.counter "-DSTEP=absent_function()" end,
+    },
   }
 
   for _, case in ipairs(BAD) do
@@ -69,7 +77,7 @@ describe("a pack's library", function()
     end)
   end
 
-  it("is refused wherever it is cut", function()
+  it("is refused wherever it is cut #nowindows", function()
     for size = 1, #kit.counter() - 1, 211 do
       support.write(path, kit.counter():sub(1, size))
       fails(function() world:pack(path) end, "truncated")
@@ -89,13 +97,13 @@ describe("a pack's library", function()
     support.write(path, kit.counter())
     world:pack "counter"
     start()
-    world:pack(root .. "/./counter.so")
+    world:pack(root .. "/./counter" .. SO)
     assert.equal(1, step())
   end)
 
   it("is refused if another has its name", function()
     start()
-    local other = support.write(root .. "/other.so", kit.counter "-DSTEP=10")
+    local other = support.write(root .. "/other" .. SO, kit.counter "-DSTEP=10")
     fails(function() world:pack(other) end, 'already a pack "counter"', path, other)
     assert.equal(1, step())
   end)
@@ -111,10 +119,10 @@ describe("a pack's library", function()
   end)
 
   it("leaves every thread's floating-point mode alone, though built with -ffast-math", function()
-    support.write(root .. "/fast.so", kit.counter("-ffast-math", "-DFLUSH", '-DNAME="fast"'))
+    support.write(root .. "/fast" .. SO, kit.counter("-ffast-math", "-DFLUSH", '-DNAME="fast"'))
     support.write(path, kit.counter "-DSTEP=0x1p-1074")
     local _, last = support.deterministic(function(made)
-      made:pack(root .. "/fast.so", path)
+      made:pack(root .. "/fast" .. SO, path)
       made:reload_pack "fast"
       made:component("Count", { n = "f64" })
       made:spawn_many(50000, { Count = {} })
@@ -129,7 +137,7 @@ describe("a pack's library", function()
     local MANIFEST = 'return { name = "counter", version = "1" }'
 
     it("is picked by the world's SIMD level", function()
-      local contents = { ["counter.so"] = kit.counter(), ["counter.avx2.so"] = kit.counter "-DSTEP=10" }
+      local contents = { ["counter" .. SO] = kit.counter(), ["counter.avx2" .. SO] = kit.counter "-DSTEP=10" }
       contents["pack.lua"] = MANIFEST
       local folder = kit.folder(root .. "/counter", contents)
       for _, simd in ipairs { "auto", "baseline" } do
@@ -146,7 +154,7 @@ describe("a pack's library", function()
     end)
 
     it("must have the manifest's name", function()
-      kit.folder(root .. "/counter", { ["pack.lua"] = MANIFEST, ["counter.so"] = kit.counter '-DNAME="other"' })
+      kit.folder(root .. "/counter", { ["pack.lua"] = MANIFEST, ["counter" .. SO] = kit.counter '-DNAME="other"' })
       fails(function() world:pack "counter" end, '"counter"', 'NEAP_PACK says "other"')
       fails(function() world:system { name = "add", kernel = "other.add" } end, "unknown kernel")
     end)
@@ -166,10 +174,10 @@ describe("a pack's library", function()
       end
     end)
 
-    it("runs the new code even after one that can't be unloaded", function()
+    it("runs the new code even after one that can't be unloaded #nowindows", function()
       start(kit.counter "-Wl,-z,nodelete")
       for round = 1, 3 do
-        world:reload_pack("counter", support.write(root .. "/next.so", kit.counter "-DSTEP=10"))
+        world:reload_pack("counter", support.write(root .. "/next" .. SO, kit.counter "-DSTEP=10"))
         assert.equal(10 * round, step())
       end
     end)
@@ -238,7 +246,7 @@ describe("a pack's library", function()
     end }]]
 
     before_each(function()
-      kit.folder(root .. "/counter", { ["pack.lua"] = MANIFEST, ["counter.so"] = kit.counter() })
+      kit.folder(root .. "/counter", { ["pack.lua"] = MANIFEST, ["counter" .. SO] = kit.counter() })
       world:pack "counter"
       world:system { name = "add", kernel = "counter.add" }
       world:system { name = "mine", run = function() end }

@@ -45,7 +45,10 @@ static void a_body_with_an_id_twice_is_refused(void **state) {
     bytes body = body_of(world, memory);
     const load_source source = {.body = body.items, .size = body.count};
     assert_true(load_body(world, source));
-    neap_entity *ids = memmem(body.items, body.count, (neap_entity[]){ENTITIES - 1, ENTITIES}, 16);
+    neap_entity *ids = NULL;
+    for (size_t at = 0; !ids && at + 16 <= body.count; at++)
+        if (memcmp(body.items + at, (neap_entity[]){ENTITIES - 1, ENTITIES}, 16) == 0)
+            ids = (neap_entity *)(body.items + at);
     assert_non_null(ids);
     ids[1] = 1;
     assert_false(load_body(world, source));
