@@ -59,22 +59,36 @@ void sandbox_leave(void) {
     ExitThread(0);
 }
 
-/* The fences are part of the mapping, and take no memory, as they are never committed. */
+/* Finds room for a view and its fences, frees that, and takes it again in three parts. NULL if
+ * another thread took some of it meanwhile. The fences are never committed, so take no memory. */
+static uint8_t *map_fenced(HANDLE mapping, DWORD access, size_t size, size_t fence_size) {
+    uint8_t *all = VirtualAlloc(NULL, size + 2 * fence_size, MEM_RESERVE, PAGE_NOACCESS);
+    if (!all) return NULL;
+    VirtualFree(all, 0, MEM_RELEASE);
+    void *before = VirtualAlloc(all, fence_size, MEM_RESERVE, PAGE_NOACCESS);
+    void *after = VirtualAlloc(all + fence_size + size, fence_size, MEM_RESERVE, PAGE_NOACCESS);
+    uint8_t *view =
+        before && after ? MapViewOfFileEx(mapping, access, 0, 0, size, all + fence_size) : NULL;
+    if (!view && before) VirtualFree(before, 0, MEM_RELEASE);
+    if (!view && after) VirtualFree(after, 0, MEM_RELEASE);
+    return view;
+}
+
 bool fenced_pages_map(fenced_pages *pages, size_t size, size_t fence_size, bool writable) {
-    const size_t page = 4 << 10;
-    pages->size = size = round_up(size, page);
-    pages->fence_size = fence_size = round_up(fence_size, page);
-    const uint64_t whole = size + 2 * fence_size;
-    const HANDLE mapping =
-        CreateFileMappingW(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE | SEC_RESERVE,
-                           (DWORD)(whole >> 32), (DWORD)whole, NULL);
+    enum {
+        GRAIN = 64 << 10, /* of the addresses that a view may start at */
+        TRIES = 100
+    };
+    pages->size = size = round_up(size, GRAIN);
+    pages->fence_size = fence_size = round_up(fence_size, GRAIN);
+    const HANDLE mapping = CreateFileMappingW(INVALID_HANDLE_VALUE, NULL, PAGE_READWRITE,
+                                              (DWORD)(size >> 32), (DWORD)size, NULL);
     if (!mapping) return false;
-    uint8_t *shown = MapViewOfFile(mapping, FILE_MAP_WRITE, 0, 0, 0);
-    uint8_t *open = MapViewOfFile(mapping, FILE_MAP_WRITE, 0, 0, 0);
+    pages->shown = NULL;
+    for (int i = 0; i < TRIES && !pages->shown; i++)
+        pages->shown =
+            map_fenced(mapping, writable ? FILE_MAP_WRITE : FILE_MAP_READ, size, fence_size);
+    pages->open = MapViewOfFile(mapping, FILE_MAP_WRITE, 0, 0, 0);
     CloseHandle(mapping);
-    if (!shown || !open) return false;
-    pages->open = VirtualAlloc(open + fence_size, size, MEM_COMMIT, PAGE_READWRITE);
-    pages->shown = VirtualAlloc(shown + fence_size, size, MEM_COMMIT, PAGE_READWRITE);
-    return pages->open && pages->shown &&
-           (writable || VirtualProtect(pages->shown, size, PAGE_READONLY, &(DWORD){0}));
+    return pages->open && pages->shown;
 }

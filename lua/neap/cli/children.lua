@@ -25,14 +25,21 @@ end
 ---@return integer pid
 function children.start(log, words) return start(words, { output = log, is_tied = true }) end
 
+---Waits for one child, whatever signals come.
+---@param pid integer
+---@return boolean succeeded
+function children.finish(pid)
+  local ending = ffi.new "neap_ending" --[[@as any]]
+  C.neap_bridge_wait_process(pid, true, ending)
+  return ending.code == 0 and ending.signal == 0
+end
+
 ---Runs a program that shares this one's stdout and stderr.
 ---@param words string[]
 ---@return boolean succeeded
 function children.run(words)
   io.stdout:flush()
-  local ending = ffi.new "neap_ending" --[[@as any]]
-  C.neap_bridge_wait_process(start(words, { shares_stdout = true }), true, ending)
-  return ending.code == 0 and ending.signal == 0
+  return children.finish(start(words, { shares_stdout = true }))
 end
 
 ---The words that run one of Neap's modules as the main program of a new `neap`.

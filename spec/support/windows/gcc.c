@@ -1,14 +1,14 @@
-/* The gcc.exe and g++.exe of the specs under wine. Debian has no compiler that runs on Windows, so
- * this hands its arguments to the cross-compiler, with their paths as Linux names them. Wine can't
- * wait for a program of Linux's, so that leaves its output and its exit code in files. */
+/* The gcc.exe, g++.exe and sh.exe of the specs under wine. Debian has no compiler that runs on
+ * Windows, so this hands its arguments to Linux's TOOL, with their paths as Linux names them. Wine
+ * can't wait for a program of Linux's, so that leaves its output and its exit code in files. */
 #include <stdio.h>
 #include <windows.h>
 
 #define SCRIPT                                                                                     \
     L"for word; do shift; case $word in [A-Z]:/*) "                                                \
     "word=$WINEPREFIX/dosdevices/$(echo ${word%%%%:*} | tr A-Z a-z):${word#?:};; esac; "           \
-    "set -- \\\"$@\\\" \\\"$word\\\"; done; "                                                      \
-    "x86_64-w64-mingw32-" TOOL " \\\"$@\\\" >$0.log 2>&1; echo $? >$0.tmp; mv $0.tmp $0.code"
+    "set -- \\\"$@\\\" \\\"$word\\\"; done; " TOOL                                                 \
+    " \\\"$@\\\" >$0.log 2>&1; echo $? >$0.tmp; mv $0.tmp $0.code"
 
 static const wchar_t *after_program(const wchar_t *command) {
     const wchar_t *end = *command == '"' ? wcschr(command + 1, '"') : wcschr(command, ' ');

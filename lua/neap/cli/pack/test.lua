@@ -4,6 +4,7 @@ local children = require "neap.cli.children"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local opening = require "neap.building.opening"
+local scratch = require "neap.base.scratch"
 local subject = require "neap.cli.pack.subject"
 local text = require "neap.base.text"
 local C = require("neap.base.native").C
@@ -28,43 +29,67 @@ local function run_specs(pack, program, seconds)
   return children.run(children.lua(program, runner, pack.folder, tostring(seconds), pack.name, unpack(roots)))
 end
 
-local function partner(kernels, name)
+local function named(kernels, name)
   for _, kernel in ipairs(kernels or {}) do
     if ffi.string(kernel.name) == name then return kernel end
   end
 end
 
-local function try_kernels(pack, baseline, avx2, seconds)
-  local failed = {}
-  ---@type any
-  local verdict = ffi.new "neap_error"
-  for _, kernel in ipairs(baseline) do
-    local name = ffi.string(kernel.name)
-    local twin, passed, message = partner(avx2, name), false, "the AVX2 library lacks it"
-    if twin or not avx2 then
-      passed = C.neap_bridge_test_kernel(kernel, twin, seconds, verdict)
-      message = ffi.string(verdict.message)
-    end
-    local line = ("%-4s %s.%s%s"):format(passed and "ok" or "FAIL", pack.name, name, message:gsub("^.", ": %0"))
-    print(text.printable(line))
-    if not passed then failed[#failed + 1] = text.printable(pack.name .. "." .. name) end
+---Tries one kernel, and writes the verdict to a file. It is called in a process of its own, since on Windows the
+---tester has only a thread to run the kernel in.
+---@param pack neap.Pack
+---@param name string
+---@param seconds number
+---@param path string
+function test.try_kernel(pack, name, seconds, path)
+  opening.with_kernels(pack, function(baseline, avx2)
+    local twin, verdict = named(avx2, name), ffi.new "neap_error" --[[@as any]]
+    if avx2 and not twin then return files.write(path, "FAIL the AVX2 library lacks it") end
+    local passed = C.neap_bridge_test_kernel(named(baseline, name), twin, seconds, verdict)
+    files.write(path, (passed and "ok " or "FAIL ") .. ffi.string(verdict.message))
+    -- A kernel that was cut short may hold a lock that closing the world needs.
+    C.neap_bridge_leave(0)
+  end)
+end
+
+---@return string[] failed
+local function try_kernels(pack, names, args, folder)
+  local failed, log, path = {}, folder .. "/log", folder .. "/verdict"
+  local plain =
+    { name = pack.name, path = pack.path, folder = pack.folder, library = pack.library, standard = pack.standard }
+  for _, name in ipairs(names) do
+    files.write(path, "FAIL it ended the process; use neap_fail instead")
+    local arguments = { plain, name, args.deadline, path }
+    local call = { module = "neap.cli.pack.test", name = "try_kernel", arguments = arguments }
+    children.finish(children.call(log, args.program, call))
+    io.stdout:write(files.read(log) or "")
+    local verdict, message = assert(files.read(path)):match "^(%a+) (.*)$"
+    print(text.printable(("%-4s %s.%s%s"):format(verdict, pack.name, name, message:gsub("^.", ": %0"))))
+    if verdict ~= "ok" then failed[#failed + 1] = text.printable(pack.name .. "." .. name) end
   end
-  if baseline[1] and not avx2 then print "this processor has no AVX2, so only the baseline was tried" end
   return failed
 end
 
 ---@param args { program: string, dir: string, deadline: number }
 ---@return integer code
 function test.run(args)
-  local pack = subject.find(args.dir, true)
+  local pack, names = subject.find(args.dir, true), {}
   building.refresh(pack)
-  return opening.with_kernels(pack, function(baseline, avx2)
-    local specs_passed = run_specs(pack, args.program, args.deadline)
-    local failed = try_kernels(pack, baseline, avx2, args.deadline)
-    if not specs_passed then table.insert(failed, 1, "its specs") end
-    if failed[1] then error(('pack "%s" failed: %s'):format(pack.name, table.concat(failed, ", ")), 0) end
-    return 0
+  local has_avx2 = opening.with_kernels(pack, function(baseline, avx2)
+    for i, kernel in ipairs(baseline) do
+      names[i] = ffi.string(kernel.name)
+    end
+    return avx2 ~= nil
   end)
+  local specs_passed = run_specs(pack, args.program, args.deadline)
+  local folder, remove = scratch.make(files.temporary_folder() .. "/neap-test-")
+  local done, failed = pcall(try_kernels, pack, names, args, folder)
+  remove()
+  if not done then error(failed, 0) end
+  if names[1] and not has_avx2 then print "this processor has no AVX2, so only the baseline was tried" end
+  if not specs_passed then table.insert(failed, 1, "its specs") end
+  if failed[1] then error(('pack "%s" failed: %s'):format(pack.name, table.concat(failed, ", ")), 0) end
+  return 0
 end
 
 return test
