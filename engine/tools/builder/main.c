@@ -108,5 +108,9 @@ int main(int count, char **arguments) {
     os_remove_files(arguments[FOLDER], "*", 0);
     remove(arguments[FOLDER]);
     fprintf(stderr, "\nstatus %d\n", !built);
+    /* NFS and wine keep the log, and so the folder, while it is open. */
+    fclose(stdout);
+    fclose(stderr);
+    remove(arguments[FOLDER]);
     return !built;
 }
