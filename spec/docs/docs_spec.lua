@@ -198,7 +198,7 @@ describe("the manual", function()
       local text = support.read(page)
       local is_plain = text:find "\nint main%(" or text:find " luajit "
       local tag = (is_plain or TOURS[page:match "(%w+)%.md"]) and " #nosanitize" or ""
-      it("has examples that work as written in " .. page .. tag, function() follow(blocks) end)
+      it("has examples that work as written in " .. page .. tag .. " #native", function() follow(blocks) end)
     end
 
     it("has links that resolve in " .. page, function() assert.same({}, broken_links(page, prose)) end)

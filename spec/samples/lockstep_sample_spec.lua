@@ -1,6 +1,6 @@
 local support = require "spec.support"
 
-describe("the lockstep sample", function()
+describe("the lockstep sample #native", function()
   after_each(support.cleanup)
 
   -- Nothing here depends on speed: the round starts when all have joined, and no peer gives another up.

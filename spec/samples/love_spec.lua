@@ -40,7 +40,7 @@ local function check_played(folder, commands, goal)
   assert.matches(("tick %%d+: %%d+ of %d in the jar\n$"):format(goal), output)
 end
 
-describe("the game for LÖVE", function()
+describe("the game for LÖVE #native", function()
   after_each(support.cleanup)
 
   it("gives one hash on 1, 2 and 8 threads, and through a save", function()

@@ -5,8 +5,8 @@ local ROWS = 300
 local INF, NAN = math.huge, 0 / 0
 -- stylua: ignore
 local AWKWARD = {
-  NAN, 0, -0.0, INF, -INF, 5e-324, -1e-310, 1e-45, 1e-39, 1, -1, 2, 3, -3, 0.5, -0.5, -0.7, 0.1, 2.5, -7.25, 127, 128,
-  -128, -129, 255.9, 256, 32767, -32769, 65536, 2 ^ 24 + 1, 2 ^ 31 - 1, 2 ^ 31, -2 ^ 31, -2 ^ 31 - 1, 2 ^ 32 - 1,
+  NAN, 0, -1 / INF, INF, -INF, 5e-324, -1e-310, 1e-45, 1e-39, 1, -1, 2, 3, -3, 0.5, -0.5, -0.7, 0.1, 2.5, -7.25, 127,
+  128, -128, -129, 255.9, 256, 32767, -32769, 65536, 2 ^ 24 + 1, 2 ^ 31 - 1, 2 ^ 31, -2 ^ 31, -2 ^ 31 - 1, 2 ^ 32 - 1,
   2 ^ 32, 2 ^ 47, 2 ^ 52 + 0.5, 2 ^ 53, -2 ^ 63, 3.4e38, 3.5e38, 1.7e308,
 }
 
@@ -44,7 +44,7 @@ function awkward.populate(world)
     ids[i + 1] = world:spawn { In = values, Out = {}, At = at, Some = i < 200 and { x = any() } }
   end
   world:despawn(ids[1])
-  world.res.Given.x = -0.0
+  world.res.Given.x = -1 / INF
 end
 
 local function digest_notes(ctx)

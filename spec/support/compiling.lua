@@ -10,6 +10,11 @@ ffi.cdef [[
 
 local compiling = {}
 
+---"clang", if that is installed and builds for the Neap under test.
+function compiling.clang()
+  return not os.getenv "NEAP_PORT" and support.execute { "sh", "-c", "command -v clang" } == 0 and "clang" or nil
+end
+
 local saved = {}
 
 local function put(name, value)

@@ -1,5 +1,8 @@
 -- The `neap` command: reads the command line, and hands it to one of the commands.
+local ffi = require "ffi"
 local text = require "neap.base.text"
+
+ffi.cdef "int ferror(void *file);"
 
 local cli = {}
 
@@ -76,6 +79,8 @@ function cli.main(arguments)
 
   local done, result = pcall(command(args.command).run, args)
   local _, problem = io.stdout:flush()
+  -- A write that has failed may leave nothing to flush. musl writes the first line at once.
+  if not problem and ffi.C.ferror(io.stdout) ~= 0 then problem = "some of the output was lost" end
   if done and not problem then return result end
   text.complain(done and "can't write to stdout: " .. problem or tostring(result))
   return 1

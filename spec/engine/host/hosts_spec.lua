@@ -12,7 +12,7 @@ local function refusal(program, before)
   return code ~= 0 and problems or nil
 end
 
-describe("another Lua #nosanitize", function()
+describe("another Lua #nosanitize #native", function()
   after_each(support.cleanup)
 
   it("runs every kind of body, if it is stock luajit", function()

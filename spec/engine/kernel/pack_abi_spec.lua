@@ -106,7 +106,7 @@ describe("ABI 1", function()
   for _, compiler in ipairs { "gcc", "clang" } do
     for _, standard in ipairs { "c99", "c11", "c++11" } do
       it(
-        ("has a kernel.h that is clean and works as %s with %s"):format(standard, compiler),
+        ("has a kernel.h that is clean and works as %s with %s #native"):format(standard, compiler),
         function() assert_works(build(compiler, standard, "engine/include")) end
       )
     end

@@ -3,7 +3,7 @@ local files = require "neap.base.files"
 local kit = require "spec.fixtures.packs.kit"
 local support = require "spec.support"
 
-describe("a pack in C++", function()
+describe("a pack in C++ #native", function()
   local built = {}
 
   lazy_setup(function()

@@ -89,7 +89,7 @@ describe("over a random history", function()
     it(("whole-number keys under %s are found as by a scan, within their bounds and without"):format(access), function()
       for seed = 1, SEEDS do
         local world = support.world { seed = seed }
-        local total, odd = 0, { -0.0, 0.5, -2.5, 1e-320, 0 / 0, math.huge, 2 ^ 53 }
+        local total, odd = 0, { -1 / math.huge, 0.5, -2.5, 1e-320, 0 / 0, math.huge, 2 ^ 53 }
         world:component("Key", { x = "i32", y = "u8" })
         world:component "Other"
         world:spawn_many(COUNT, { Key = {} }, function(e)

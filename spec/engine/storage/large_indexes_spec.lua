@@ -13,7 +13,7 @@ end
 
 local function crowd()
   local world = declared(1)
-  local odd = { 0 / 0, math.huge, -math.huge, -0.0, 0, 1e30, 7 }
+  local odd = { 0 / 0, math.huge, -math.huge, -1 / math.huge, 0, 1e30, 7 }
   local function coordinate()
     return world:random() < 0.1 and odd[math.floor(world:random() * #odd) + 1] or math.floor(world:random() * 800) / 4
   end

@@ -122,7 +122,7 @@ describe("neap pack", function()
     contains(select(3, build "CC=/nowhere/cc"), "/nowhere/cc could not build it")
   end)
 
-  it("builds C++ with $CXX and $CXXFLAGS, which can't turn on fast-math either", function()
+  it("builds C++ with $CXX and $CXXFLAGS, which can't turn on fast-math either #native", function()
     local folder = support.folder() .. "/air"
     tool(0, "new", folder, "--lang=cpp")
     support.write(folder .. "/check.cc", "#if !defined(MINE) || defined(__FAST_MATH__)\n#error flags\n#endif\n")

@@ -328,7 +328,7 @@ describe("neap run --watch", function()
     run.expect("reloaded after tick 4", "two\tin step")
   end)
 
-  it("follows a pack's C++ files and headers #nosanitize", function()
+  it("follows a pack's C++ files and headers #nosanitize #native", function()
     local folder = support.folder()
     local pack = folder .. "/packs/air"
     lfs.mkdir(folder .. "/packs")

@@ -4,7 +4,7 @@ local neap = require "neap"
 local support = require "spec.support"
 local fails, write = support.fails, support.write
 
-local NAN, ZERO = 0 / 0, -0.0
+local NAN, ZERO = 0 / 0, -1 / math.huge
 
 ---What a function returns when a system calls it.
 local function in_world(body, options)

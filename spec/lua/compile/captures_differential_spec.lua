@@ -40,7 +40,7 @@ local gain, on, word, FILLED, TUNING = 1.5, true, "a", { 0 }, { 1, 2, rate = 3, 
 local chosen, op = TUNING.inner, sign
 level = 2
 local function scaled(x) return x * gain + level end
-local VALUES = { 0 / 0, -0.0, 0, 2, 0.5, -3, 1e300, 1 / 0, 7.25, 1, 2 ^ 31 }
+local VALUES = { 0 / 0, -1 / math.huge, 0, 2, 0.5, -3, 1e300, 1 / 0, 7.25, 1, 2 ^ 31 }
 local function any() return VALUES[math.random(#VALUES)] end
 local function change_scalars()
   gain, level, on, word = any(), any(), not on, ({ "a", "b", "c" })[math.random(3)]

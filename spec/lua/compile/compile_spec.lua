@@ -380,7 +380,7 @@ end)
 
 describe("neap.math", function()
   it("keeps the first of equals, and a NaN only if it is first", function()
-    local forms, zero, nan = neap.math, -0.0, 0 / 0
+    local forms, zero, nan = neap.math, -1 / math.huge, 0 / 0
     assert.same(
       { -1, 4, 2, 9, 8 },
       { forms.min(3, 4, -1), forms.max(3, 4, -1), forms.clamp(5, 0, 2), forms.pow(3, 2), forms.pow(2, 3) }

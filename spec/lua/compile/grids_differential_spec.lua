@@ -135,7 +135,7 @@ describe("a compiled body over a grid", function()
       local statements, shapes = stencils.generate(seed), { TORUS, PLANE, LOOPED_BOX, BOX, TORUS, PLANE, PLANE }
       local shape, more = shapes[seed % #shapes + 1], {}
       more.order, more.edit = seed % 13 == 0 and "shuffle" or nil, seed % 11 == 0 and { "Map" } or nil
-      compiling.set("CC", seed % 9 == 0 and support.execute { "sh", "-c", "command -v clang" } == 0 and "clang" or nil)
+      compiling.set("CC", seed % 9 == 0 and compiling.clang() or nil)
       local options = { threads = 2, simd = seed % 3 == 2 and "baseline" or "auto" }
       agree(shape, stencil(statements, shape, more), options, statements)
     end)

@@ -6,7 +6,7 @@ local compiling = require "spec.support.compiling"
 local grammar = require "spec.support.grammar"
 local support = require "spec.support"
 
-local COMPILERS = { "cc", support.execute { "sh", "-c", "command -v clang" } == 0 and "clang" or nil }
+local COMPILERS = { "cc", compiling.clang() }
 
 local function is_vectorised(source) return source:find("i += LANES", 1, true) ~= nil end
 
