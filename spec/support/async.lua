@@ -1,13 +1,14 @@
 -- What the specs of work beside the tick share.
+local C = require("neap.base.native").C
 local ffi = require "ffi"
 local support = require "spec.support"
 
-ffi.cdef [[
-  int beside_pipe(int *ends) __asm__("pipe");
-  long beside_write(int file, const char *bytes, size_t size) __asm__("write");
-  int beside_close(int file) __asm__("close");
-  int beside_usleep(unsigned microseconds) __asm__("usleep");
-]]
+-- Only Windows' `_pipe` reads the size and the mode.
+ffi.cdef((([[
+  int beside_pipe(int *ends, unsigned size, int mode) __asm__("@pipe");
+  long beside_write(int file, const char *bytes, size_t size) __asm__("@write");
+  int beside_close(int file) __asm__("@close");
+]]):gsub("@", ffi.os == "Windows" and "_" or "")))
 
 local async = {}
 
@@ -25,7 +26,7 @@ function async.world(options) return async.declare(support.world(options)) end
 ---Gives a file for the kernel `async.await`, and a function that lets its steps end.
 function async.gate()
   local ends = ffi.new "int[2]"
-  assert(ffi.C.beside_pipe(ends) == 0)
+  assert(ffi.C.beside_pipe(ends, 0, 0) == 0)
   return ends[0], function()
     ffi.C.beside_write(ends[1], "xxxxxxxx", 8)
     ffi.C.beside_close(ends[1])
@@ -36,7 +37,7 @@ end
 function async.eventually(done)
   for _ = 1, 10000 do
     if done() then return end
-    ffi.C.beside_usleep(2000)
+    C.neap_bridge_sleep(0.002)
   end
   error "it never happened"
 end

@@ -1,20 +1,16 @@
 #include "os/faults.h"
 
 #include "base/critical_section.h"
+#include "os/posix/system.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -50,8 +46,7 @@ static struct sigaction earlier[NSIG]; /* each written only while on_signal is n
 static char senders[2];
 
 /* The code of the library that has malloc. Written only before the first handler is installed. */
-static uintptr_t allocator_start;
-static uintptr_t allocator_size;
+static code_range allocator;
 
 static pthread_once_t key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t stack_key;
@@ -142,34 +137,17 @@ static void pass_on(int number, siginfo_t *info, ucontext_t *interrupted) {
 static bool is_busy_in_library(const ucontext_t *interrupted) {
     static HANDLER_LOCAL uintptr_t last_place;
     static HANDLER_LOCAL unsigned repeats;
-#if defined(__x86_64__)
-    const uintptr_t place = (uintptr_t)interrupted->uc_mcontext.gregs[REG_RIP];
-    const long result = (long)interrupted->uc_mcontext.gregs[REG_RAX];
-#elif defined(__aarch64__)
-    const uintptr_t place = interrupted->uc_mcontext.pc;
-    const long result = (long)interrupted->uc_mcontext.regs[0];
-#else
-    const uintptr_t place = 0;
-    const long result = 0;
-    (void)interrupted;
-#endif
-    repeats = place == last_place ? repeats + 1 : 0;
-    last_place = place;
-    return place - allocator_start < allocator_size && result != -EINTR &&
+    const stopped_code stopped = system_stopped_code(interrupted);
+    repeats = stopped.place == last_place ? repeats + 1 : 0;
+    last_place = stopped.place;
+    return stopped.place - allocator.start < allocator.size && stopped.result != -EINTR &&
            repeats < REPEATS_WHEN_BLOCKED;
 }
 
-/* x86 can trap after each instruction, and so catch a thread just as it leaves the library.
- * Elsewhere that is left to the luck of the next interrupts. */
+/* A trap after each instruction catches a thread just as it leaves the library. With no such trap,
+ * that is left to the luck of the next interrupts. */
 static void set_stepping(ucontext_t *interrupted, bool on) {
-#if defined(__x86_64__)
-    const greg_t trap_flag = 0x100;
-    greg_t *flags = &interrupted->uc_mcontext.gregs[REG_EFL];
-    if (on || stepping) *flags = on ? *flags | trap_flag : *flags & ~trap_flag;
-    stepping = on;
-#else
-    (void)interrupted, (void)on;
-#endif
+    if (on || stepping) stepping = system_set_stepping(interrupted, on) && on;
 }
 
 /* Where it can't act yet it does nothing, as the watchdog asks again. */
@@ -224,25 +202,8 @@ static void on_signal(int number, siginfo_t *info, void *machine) {
     errno = saved;
 }
 
-/* As pthread_sigqueue, which musl lacks. Linux makes a thread's clock from its id. */
 void faults_interrupt(os_thread thread, bool patient) {
-    clockid_t clock;
-    if (pthread_getcpuclockid((pthread_t)thread.opaque, &clock) != 0) return;
-    siginfo_t info = {.si_signo = INTERRUPT, .si_code = SI_QUEUE};
-    info.si_value.sival_ptr = &senders[!patient];
-    syscall(SYS_rt_tgsigqueueinfo, getpid(), ~clock / 8, INTERRUPT, &info);
-}
-
-static int note_allocator(struct dl_phdr_info *object, size_t size, void *function) {
-    (void)size;
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        const uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type != PT_LOAD || (uintptr_t)function - start >= segment->p_memsz) continue;
-        allocator_start = start;
-        allocator_size = segment->p_memsz;
-    }
-    return allocator_size != 0;
+    system_send_signal(thread, INTERRUPT, &senders[!patient]);
 }
 
 static bool is_installed(int number) {
@@ -259,7 +220,7 @@ void faults_acquire(const fault_handlers *given) {
     pthread_mutex_lock(&lock);
     users++;
     if (!handlers) handlers = given;
-    if (!allocator_size) dl_iterate_phdr(note_allocator, dlsym(RTLD_DEFAULT, "malloc"));
+    if (!allocator.size) allocator = system_code_of("malloc");
     for (const int *number = CAUGHT; number < CAUGHT_END; number++) {
         if (is_installed(*number)) continue;
         sigaction(*number, NULL, &earlier[*number]);
@@ -315,30 +276,11 @@ static void give_stack(void) {
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = HANDLER_STACK_BYTES}, NULL);
 }
 
-/* For the main thread, musl gives only as much of the stack as has been used. The stack may grow
- * to its limit below the program's name, which Linux puts at the top. */
-static uintptr_t lowest_to_grow_to(uintptr_t lowest) {
-#ifndef __GLIBC__
-    struct rlimit limit;
-    const uintptr_t top = getauxval(AT_EXECFN);
-    if (os_thread_id() == getpid() && getrlimit(RLIMIT_STACK, &limit) == 0)
-        return limit.rlim_cur < top ? top - limit.rlim_cur : 1;
-#endif
-    return lowest;
-}
-
 uintptr_t faults_ready_thread(void) {
     stack_t present;
     sigaltstack(NULL, &present);
     if (present.ss_flags & SS_DISABLE) give_stack();
-    pthread_attr_t attributes;
-    if (!stack_end && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        void *lowest;
-        size_t size;
-        pthread_attr_getstack(&attributes, &lowest, &size);
-        pthread_attr_destroy(&attributes);
-        stack_end = lowest_to_grow_to((uintptr_t)lowest);
-    }
+    if (!stack_end) stack_end = system_stack_end();
     return stack_end;
 }
 

@@ -30,12 +30,6 @@ bool os_file_status(const char *path, file_status *status) {
     return true;
 }
 
-uint64_t os_file_clock(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return nanoseconds_of(now);
-}
-
 static void close_keeping_errno(int descriptor) {
     const int cause = errno;
     close(descriptor);
@@ -56,10 +50,6 @@ FILE *os_file_open(const char *path, file_status *status) {
 
 bool os_real_path(const char *path, char *real) {
     return realpath(path, real) != NULL;
-}
-
-bool os_program_path(char *real) {
-    return os_real_path("/proc/self/exe", real);
 }
 
 bool os_make_unique_folder(char *pattern) {

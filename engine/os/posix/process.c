@@ -1,5 +1,6 @@
 #include "os/process.h"
 
+#include "os/posix/system.h"
 #include "os/signals.h"
 
 #include <errno.h>
@@ -9,13 +10,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    LOW_PRIORITY_NICENESS = 5,
     CANT_RUN = 127,
     OUTPUT_FLAGS = O_WRONLY | O_CREAT | O_TRUNC
 };
@@ -133,7 +132,7 @@ process_exit process_wait_any(double seconds) {
 }
 
 static void become_child(pid_t parent, int output) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    system_die_with_parent();
     const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (getppid() != parent || nothing < 0) _exit(EXIT_FAILURE);
     dup2(nothing, STDIN_FILENO);

@@ -1,6 +1,7 @@
 #include "os/sandbox.h"
 
 #include "base/memory.h"
+#include "os/posix/system.h"
 #include "os/process.h"
 
 #include <errno.h>
@@ -67,7 +68,7 @@ bool fenced_pages_map(fenced_pages *pages, size_t size, size_t fence_size, bool 
     const size_t page = (size_t)getpagesize();
     pages->size = size = round_up(size, page);
     pages->fence_size = fence_size = round_up(fence_size, page);
-    const int file = memfd_create("neap fenced pages", MFD_CLOEXEC);
+    const int file = system_memory_file("neap fenced pages");
     if (file < 0) return false;
     uint8_t *all = mmap(NULL, size + 2 * fence_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const bool reserved = all != MAP_FAILED && ftruncate(file, (off_t)size) == 0;

@@ -1,13 +1,9 @@
 #include "os/thread.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 _Static_assert(sizeof(pthread_t) == sizeof(os_thread) &&
                    sizeof(pthread_mutex_t) <= sizeof(os_mutex) &&
@@ -18,7 +14,6 @@ enum {
     STACK_BYTES = 8 << 20,
     /* Wide, so that a large frame overflows into it and not past it. */
     STACK_GAP_BYTES = 1 << 20,
-    LOW_PRIORITY_NICENESS = 5,
     NANOSECONDS = 1000000000
 };
 
@@ -56,17 +51,8 @@ bool os_thread_is_self(os_thread thread) {
     return pthread_equal((pthread_t)thread.opaque, pthread_self());
 }
 
-int32_t os_thread_id(void) {
-    return (int32_t)syscall(SYS_gettid);
-}
-
 void os_thread_yield(void) {
     sched_yield();
-}
-
-void os_thread_lower_priority(void) {
-    setpriority(PRIO_PROCESS, (id_t)os_thread_id(),
-                getpriority(PRIO_PROCESS, 0) + LOW_PRIORITY_NICENESS);
 }
 
 void os_mutex_lock(os_mutex *mutex) {
@@ -98,12 +84,4 @@ bool os_condition_wait(os_condition *condition, os_mutex *mutex, uint64_t until)
     if (until == FOREVER) return pthread_cond_wait(native, (pthread_mutex_t *)mutex) == 0;
     const struct timespec end = {(time_t)(until / NANOSECONDS), (long)(until % NANOSECONDS)};
     return pthread_cond_timedwait(native, (pthread_mutex_t *)mutex, &end) != ETIMEDOUT;
-}
-
-void futex_wait(atomic_uint *word, uint32_t expected) {
-    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, NULL, NULL, 0);
-}
-
-void futex_wake(atomic_uint *word, uint32_t count) {
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count, NULL, NULL, 0);
 }
