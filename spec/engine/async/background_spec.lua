@@ -247,7 +247,7 @@ describe("a background system", function()
     assert.equal(4, world.res.Out.n)
   end)
 
-  it("says clearly when its thread can't start #nosanitize", function()
+  it("says clearly when its thread can't start #nosanitize #nowindows", function()
     -- The limit on address space leaves room for Lua, but not for another thread's stack.
     local script = [[
       local ffi, world = require "ffi", require("neap").world { threads = 1 }
