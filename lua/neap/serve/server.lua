@@ -50,6 +50,7 @@ local status = require "neap.serve.status"
 ---@field needs_pin boolean? stepping would not repeat the tick that is under way
 ---@field began number? when the present ticks did
 ---@field is_following boolean?
+---@field failures integer how many of the world's have been shown
 ---@field metrics_failed boolean?
 ---@field change integer
 ---@field outline integer
@@ -114,7 +115,7 @@ end
 
 ---Goes on with the state that a reload has made.
 function Server:adopt()
-  self.state, self.tick = states.of(self.world), self.world.tick
+  self.state, self.tick, self.failures = states.of(self.world), self.world.tick, 0
   self.outline, self.frames, self.timing, self.metrics_failed = self.outline + 1, nil, nil, nil
 end
 

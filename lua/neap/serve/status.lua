@@ -62,9 +62,17 @@ local function describe_history(server)
   return described
 end
 
+---Under on_error = "disable", a system fails with no failure of the step.
+local function notice_failures(server)
+  local failures = server.world:failures()
+  if #failures > server.failures then status.set_problem(server, "tick", failures[#failures].message) end
+  server.failures = #failures
+end
+
 ---@param server neap.Server
 ---@return table
 function status.state(server)
+  if server.is_started then notice_failures(server) end
   local world = server.is_started and server.world or { tick = 0, time = 0, dt = 0, seed = 0 }
   return {
     script = status.script(server),

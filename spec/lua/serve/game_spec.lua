@@ -100,6 +100,28 @@ describe("world:serve #native", function()
     support.contains(problems, "serving at")
   end)
 
+  it("shows a system that has failed and been switched off", function()
+    local world = support.world { on_error = "disable" }
+    world:system { name = "trip", run = function() error "fell" end }
+    local client = served.client(world:serve { quiet = true }, function() world:step() end)
+    support.contains(client:await(function(state) return state.problem end).problem.message, "fell")
+  end)
+
+  it("leaves a record of the game whole, with the page's edits", function()
+    local world, path = herd(), support.folder() .. "/game.replay"
+    local recording = world:record(path)
+    local client = served.client(world:serve { quiet = true }, function() world:step() end)
+    client:frame { width = 50, height = 50 }
+    client:post("set", { resource = "Wind", field = "x", value = "3" })
+    client:post("set", { id = 1, component = "Position", field = "x", value = "3" })
+    client:get("blame", { id = 1, component = "Position", field = "y" })
+    world:step(3)
+    recording:stop()
+    local again = herd()
+    again:replay(path)
+    assert.equal(world:hash(), again:hash())
+  end)
+
   it("refuses wrong options", function()
     support.fails(function() herd():serve { prot = 1 } end, 'did you mean "port"')
     support.fails(function() herd():serve { port = 70000 } end, "the port must be")

@@ -18,6 +18,21 @@ describe("rewinding a served world", function()
     assert.equal(34, #client:get("metrics").ticks)
   end)
 
+  for _, path in ipairs { "samples/terrain.lua", "samples/wolves.lua", "samples/pond/game.lua" } do
+    it("brings " .. path .. " back to the same hash, also by a restart #slow", function()
+      local client, hash = served.launch("serve", path, "--paused"), served.hash_of(path, 12)
+      client:step(12)
+      assert.equal(hash, client:hash())
+      client:seek(5)
+      client:post "next"
+      client:step(7)
+      assert.equal(hash, client:hash())
+      client:post "restart"
+      client:step(12)
+      assert.equal(hash, client:hash())
+    end)
+  end
+
   it("repeats edits, switches and params, whichever way it is dragged", function()
     local client, hashes = served.script(served.HERD), {}
     local changes = {
