@@ -29,51 +29,64 @@ void population_close(population *self) {
     VECTOR_FREE(&self->store->memory, &self->mask);
 }
 
-#define WIDEN(type)                                                                                \
-    for (size_t i = 0; i < count; i++) to[i] = ((const type *)from)[i];                            \
+/* A value is cleared at its own width, which costs next to nothing while the next ones load. */
+#define WIDEN(type, width)                                                                         \
+    for (size_t i = 0; i < count; i++) {                                                           \
+        uint##width##_t bits;                                                                      \
+        type value;                                                                                \
+        memcpy(&bits, (const type *)from + i, sizeof bits);                                        \
+        if (mask) bits &= (uint##width##_t)(0 - (uint##width##_t)mask[i]);                         \
+        memcpy(&value, &bits, sizeof value);                                                       \
+        to[i] = (double)value;                                                                     \
+    }                                                                                              \
     return
 
-INLINE void widen(neap_type type, const void *restrict from, size_t count, double *restrict to) {
+INLINE void widen(neap_type type, const void *restrict from, const uint8_t *restrict mask,
+                  size_t count, double *restrict to) {
     switch (type) {
-    case NEAP_F32: WIDEN(float);
-    case NEAP_F64: WIDEN(double);
-    case NEAP_I8: WIDEN(int8_t);
-    case NEAP_U8: WIDEN(uint8_t);
-    case NEAP_I16: WIDEN(int16_t);
+    case NEAP_F32: WIDEN(float, 32);
+    case NEAP_F64: WIDEN(double, 64);
+    case NEAP_I8: WIDEN(int8_t, 8);
+    case NEAP_U8: WIDEN(uint8_t, 8);
+    case NEAP_I16: WIDEN(int16_t, 16);
     case NEAP_ENUM:
-    case NEAP_U16: WIDEN(uint16_t);
-    case NEAP_I32: WIDEN(int32_t);
+    case NEAP_U16: WIDEN(uint16_t, 16);
+    case NEAP_I32: WIDEN(int32_t, 32);
     case NEAP_STRING:
-    case NEAP_U32: WIDEN(uint32_t);
+    case NEAP_U32: WIDEN(uint32_t, 32);
     case NEAP_BOOL:
-        for (size_t i = 0; i < count; i++) to[i] = ((const uint8_t *)from)[i] != 0;
+        for (size_t i = 0; i < count; i++)
+            to[i] = (((const uint8_t *)from)[i] != 0) & (mask ? mask[i] : 1);
         return;
     default:
         for (size_t i = 0; i < count; i++)
-            to[i] = value_load(type, (const uint8_t *)from + i * type_size(type));
+            to[i] = !mask || mask[i] ? value_load(type, (const uint8_t *)from + i * type_size(type))
+                                     : 0;
     }
 }
 
-INLINE void load(const population *self, uint32_t first, uint32_t count, double *values) {
+/* With a `mask` of these rows, those that fail load as 0. */
+INLINE void load(const population *self, uint32_t first, uint32_t count, const uint8_t *mask,
+                 double *values) {
     const field *field = self->field;
     if (field->schema->grid) {
-        widen(field->type, grid_value(field->schema->grid, field, first), count, values);
+        widen(field->type, grid_value(field->schema->grid, field, first), mask, count, values);
         return;
     }
-    for (const span *whole = spans_seek(&self->spans, first); count; whole++) {
-        const uint32_t skipped = first - whole->first, left = whole->count - skipped;
-        const uint32_t taken = left < count ? left : count;
+    uint32_t done = 0;
+    for (const span *whole = spans_seek(&self->spans, first); done < count; whole++) {
+        const uint32_t skipped = first + done - whole->first, left = whole->count - skipped;
+        const uint32_t taken = left < count - done ? left : count - done;
         const uint32_t step = field->schema->shared || field->schema->sparse ? 1 : taken;
-        for (uint32_t at = 0; at < taken; at += step)
+        for (uint32_t at = 0; at < taken; at += step, done += step)
             widen(field->type,
-                  place_field((place){whole->chunk, whole->begin + skipped + at}, field), step,
-                  values + at);
-        first += taken, count -= taken, values += taken;
+                  place_field((place){whole->chunk, whole->begin + skipped + at}, field),
+                  mask ? mask + done : NULL, step, values + done);
     }
 }
 
 void population_load(const population *self, uint32_t first, uint32_t count, double *values) {
-    load(self, first, count, values);
+    load(self, first, count, NULL, values);
 }
 
 typedef struct tile_totals {
@@ -136,7 +149,11 @@ INLINE void total_tile(const totalling *self, uint32_t first, tile_totals *tile)
     if (self->kind == TOTAL_COUNT || !passed) return;
 
     _Alignas(CACHE_LINE) double values[TILE_ROWS];
-    load(rows, first, count, values);
+    const bool loads_zeros = mask && self->kind == TOTAL_SUM;
+    if (loads_zeros)
+        load(rows, first, count, mask, values);
+    else
+        load(rows, first, count, NULL, values);
     const double centre = self->centre;
     for (size_t i = 0; self->kind == TOTAL_SQUARES && i < count; i++)
         values[i] = (values[i] - centre) * (values[i] - centre);
@@ -144,7 +161,7 @@ INLINE void total_tile(const totalling *self, uint32_t first, tile_totals *tile)
     double neutral = 0;
     if (self->kind == TOTAL_RANGE)
         population_load(rows, first + (mask ? mask_find(mask, 0, count, true) : 0), 1, &neutral);
-    if (mask) replace_failed(values, mask, count, neutral);
+    if (mask && !loads_zeros) replace_failed(values, mask, count, neutral);
     for (size_t i = count; i < TILE_ROWS; i++) values[i] = neutral;
     if (self->kind != TOTAL_RANGE) {
         add_blocks(values, tile);
