@@ -102,6 +102,17 @@ describe("a sweep's plan", function()
     support.contains(refusal(2, "--design", "d.csv", "--csv", "./d.csv"), "would write over the design")
   end)
 
+  it("refuses a design that is a pipe, and doesn't wait for it", function()
+    assert.equal(0, (support.execute { "mkfifo", folder .. "/pipe" }))
+    support.contains(refusal(1, "--design", "pipe"), "pipe: a design must be a plain file")
+  end)
+
+  it("doesn't take its own plot for a change in a folder that the script lists", function()
+    support.write(folder .. "/model.lua", 'for _ in require("lfs").dir "." do end\n' .. MODEL:gsub("STOP", ""))
+    sweep("--ticks", 1, "--csv", "out.csv", "--plot", "out.svg")
+    support.contains(select(2, sweep("--ticks", 1, "--csv", "out.csv", "--plot", "out.svg")), "1 done before")
+  end)
+
   it("refuses to go on with other seeds or another end", function()
     sweep("--csv", "out.csv", "--same-seeds", "--until", 1, "--ticks", 5)
     support.contains(refusal(1, "--csv", "out.csv", "--until", 1, "--ticks", 5), "--same-seeds has changed")

@@ -1,5 +1,6 @@
 -- The file that --design names: a param in each column, and a combination in each row.
 local csv = require "neap.csv"
+local files = require "neap.base.files"
 local native = require "neap.base.native"
 local text = require "neap.base.text"
 local words = require "neap.csv.words"
@@ -34,6 +35,8 @@ end
 ---@param path string
 ---@return neap.Axis[] axes one for each column
 function design.read(path)
+  -- It is read more than once: here, and by each shard.
+  if not files.is_file(path) then refuse(path, ": a design must be a plain file, and no pipe; save it first") end
   local written, names, lines = read(path, { text = true })
   local axes, first = {}, names[1] or ""
   local has_spaces = #names == 1 and (written[1] and written[1][first] or ""):find "^[%d.eE+-]+%s+[%d.+-]"

@@ -42,7 +42,7 @@ function sources.digest(args, name)
   if not (folder or path:find "/$") then return sources.digest_file(path) end
   local names, csv = {}, args.csv and paths.name(args.csv)
   for _, entry in ipairs(files.list(folder or path)) do
-    local is_own = csv and (entry == csv or entry == csv .. ".sweep")
+    local is_own = csv and (entry == csv or entry == csv .. ".sweep") or args.plot and entry == paths.name(args.plot)
     for _, option in ipairs(args.table or {}) do
       local own = paths.name(option.path)
       is_own = is_own or entry == own or entry:match "^(.*)%.......$" == own
