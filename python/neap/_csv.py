@@ -15,7 +15,7 @@ def read(source: Path | IO[bytes], texts: Iterable[str] = ()) -> pd.DataFrame:
     """`texts` are the columns that stay text, whatever they look like."""
     frame = pd.read_csv(
         source,
-        dtype=dict.fromkeys(texts, str),
+        converters=dict.fromkeys(texts, str),
         keep_default_na=False,
         na_values=["", "nan"],
         float_precision="round_trip",

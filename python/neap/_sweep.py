@@ -102,6 +102,8 @@ def sweep(
         elif value is not None and (value is not False or key == "deadline"):
             words += [f"{option}={_text(part)}" for part in _axis(key, value)]
     runs = repeat * math.prod(len(values) for values in axes.values())
+    columns = [*axes.items(), *(design.items() if isinstance(design, pd.DataFrame) else ())]
+    texts = [str(name) for name, values in columns if all(isinstance(value, str) for value in values)]
 
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(design, pd.DataFrame):
@@ -116,7 +118,7 @@ def sweep(
         has_failures = code == 1 and "the CSV's error column says why" in said
         if (code and not has_failures) or "the CSV waits for other shards" in said:
             raise Error(said or f"the sweep ended with the code {code}")
-        frame = _csv.read(output, [name for name, values in axes.items() if all(isinstance(v, str) for v in values)])
+        frame = _csv.read(output, texts)
 
     if has_failures:
         failed = frame[frame["error"].notna()]

@@ -205,6 +205,8 @@ def test_gives_a_declared_table(world):
     assert w.table("t").columns.tolist() == ["id", "Person.name", "half"]
     w.spawn(pd.DataFrame({"name": ["007", "=1", "a,\n"], "age": [1, 2, 3]}), "Person")
     assert w.table("t").to_numpy().tolist() == [[1, "007", 0.5], [2, "=1", 1], [3, "a,\n", 1.5]]
+    w.spawn(pd.DataFrame({"name": ["nan", ""]}), "Person")
+    assert w.table("t")["Person.name"].tolist() == w.frame("Person.name")["Person.name"].tolist()
     with pytest.raises(neap.Error, match='did you mean "t"'):
         w.table("tt")
 

@@ -40,11 +40,16 @@ def test_returns_the_rows_of_neap_sweep():
 
 
 def test_keeps_numbers_and_text_as_they_are(script):
-    labels = ["a,b", "1:5:1", "back\\", "-x", "'=1", "NA", "007", 'say "é"\n']
+    labels = ["a,b", "1:5:1", "back\\", "-x", "'=1", "NA", "nan", "", "007", 'say "é"\n']
     frame = neap.sweep(script(ECHO), {"number": 0.1 + 0.2, "label": labels, "on": [True]}, ticks=0)
     assert frame["label"].tolist() == labels
     assert frame["said"].tolist() == ["=" + label for label in labels]
     assert frame[["number", "third", "on", "off"]].iloc[0].tolist() == [0.1 + 0.2, (0.1 + 0.2) / 3, True, False]
+
+
+def test_keeps_the_text_of_a_design(script):
+    frame = neap.sweep(script(ECHO), design=pd.DataFrame({"label": ["007", "1.10"]}), ticks=0)
+    assert frame["label"].tolist() == ["007", "1.10"]
 
 
 def test_takes_a_design_and_writes_tables_and_a_plot(script):
