@@ -51,6 +51,7 @@ static bool read_number(const char *text, size_t length, neap_csv_cell *cell) {
     decimal read;
     if (!decimal_read(text, length, &read)) return false;
     cell->number = read.number;
+    cell->may_be_code = read.has_bare_exponent;
     cell->kind = read.mark == '.'   ? NEAP_CSV_POINT
                  : read.mark == ',' ? NEAP_CSV_COMMA
                  : read.is_altered  ? NEAP_CSV_DIGITS

@@ -26,6 +26,7 @@ typedef struct neap_csv_cell {
     double number;
     int32_t start, length; /* in `text`, where a line break is always LF */
     int32_t kind;
+    bool may_be_code; /* a number such as 12e3, which as a key is text */
 } neap_csv_cell;
 
 typedef struct neap_csv_row {

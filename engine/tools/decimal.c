@@ -86,6 +86,7 @@ bool decimal_read(const char *text, size_t length, decimal *read) {
         .number = *text == '-' ? -number : number,
         .mark = (char)(mark ? *mark : 0),
         .is_altered = !mark && at == end && (!is_exact || (*first == '0' && at - first > 1)),
+        .has_bare_exponent = !mark && at < end && is_digit(at[1]),
     };
     return isfinite(number);
 }

@@ -21,6 +21,11 @@ function csv.cell(value)
   return given
 end
 
+---A cell's text without the apostrophe that `csv.cell` puts before a formula.
+---@param given string
+---@return string
+function csv.unguarded(given) return given:byte() == 39 and given:match "^'([%s']*[=+%-@].*)" or given end
+
 ---@param values any[]
 ---@return string[]
 function csv.cells(values)

@@ -24,6 +24,7 @@ local PLAIN, POINT, EMPTY, TEXT = C.NEAP_CSV_PLAIN, C.NEAP_CSV_POINT, C.NEAP_CSV
 ---@field at integer among a row's numbers
 ---@field numbers neap.CsvNumbers
 ---@field has_default boolean
+---@field folded table<string, integer|false>? an enum's numbers, once a cell has needed them
 
 ---@class neap.CsvFields
 ---@field state neap.State
@@ -167,15 +168,22 @@ local function boolean_of(self, target, row, text)
   return refuse(self, target, row, "true or false, yes or no, or 1 or 0")
 end
 
-local function enum_of(self, target, row, text)
-  local field, found, count = target.field, nil, 0
-  if field.numbers[text] then return field.numbers[text] end
+---An enum's numbers by their folded names, with false for a name that several have.
+local function folded_numbers(field)
+  local found = {}
   for number, name in ipairs(field.names) do
-    if words.folded(name) == words.folded(text) then
-      found, count = number - 1, count + 1
-    end
+    local folded = words.folded(name)
+    found[folded] = found[folded] == nil and number - 1
   end
-  return count == 1 and found or refuse(self, target, row, "one of its values" .. errors.suggest(text, field.numbers))
+  return found
+end
+
+local function enum_of(self, target, row, text)
+  local field = target.field
+  if field.numbers[text] then return field.numbers[text] end
+  target.folded = target.folded or folded_numbers(field)
+  return target.folded[words.folded(text)]
+    or refuse(self, target, row, "one of its values" .. errors.suggest(text, field.numbers))
 end
 
 local function read_words(self, target, count, value_of)

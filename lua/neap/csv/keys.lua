@@ -12,7 +12,8 @@ local keys = {}
 ---@return number|string|nil key nil if the cell is empty
 function keys.of(file, row, column)
   local cell = file:cell(row, column)
-  if cell.kind <= POINT and cell.number % 1 == 0 then return cell.number end
+  local is_whole = cell.kind <= POINT and cell.number % 1 == 0 and math.abs(cell.number) < 2 ^ 53
+  if is_whole and not cell.may_be_code then return cell.number end
   return cell.kind ~= EMPTY and file:text(row, column) or nil
 end
 

@@ -1,4 +1,5 @@
 -- Opens a CSV file, finds its header, and gives the rows below it a block at a time.
+local csv_cells = require "neap.base.csv"
 local disk = require "neap.base.disk"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
@@ -22,6 +23,7 @@ local C = require("neap.base.native").C
 ---@field names string[] of each column, or "" if it has none
 ---@field by_name table<string, integer[]> the columns
 ---@field by_folded table<string, integer[]>
+---@field by_stem table<string, integer[]> by their folded names without a unit, if they have one
 ---@field width integer the columns that a row must have
 ---@field has_header boolean whether the columns have names
 ---@field line integer the header's
@@ -97,8 +99,7 @@ end
 function File:text(row, column)
   local cell = self:cell(row, column)
   if cell.kind == C.NEAP_CSV_BYTES then self:refuse(row, column, "%s is not UTF-8; save the file as CSV in UTF-8") end
-  local given = parser.text(self.csv, cell)
-  return given:byte() == 39 and given:match "^'([%s']*[=+%-@].*)" or given
+  return csv_cells.unguarded(parser.text(self.csv, cell))
 end
 
 ---The column that has a name, in that spelling or else in another case.
@@ -116,15 +117,12 @@ end
 ---@param name string
 ---@return integer?
 function File:find_with_unit(name)
-  local folded, found = words.folded(name), nil
-  for column, own in ipairs(self.names) do
-    if words.without_unit(own) == folded then
-      local cause = "column %d could be %s too; name the one to read, as in %s = %s"
-      if found then self:fail(self.line, column, cause, found, errors.show(name), name, errors.show(own)) end
-      found = column
-    end
+  local found = self.by_stem[words.folded(name)]
+  if found and found[2] then
+    local cause = "column %d could be %s too; name the one to read, as in %s = %s"
+    self:fail(self.line, found[2], cause, found[1], errors.show(name), name, errors.show(self.names[found[2]]))
   end
-  return found
+  return found and found[1]
 end
 
 ---As `find`, but raises if there is none.
@@ -231,12 +229,14 @@ local function add_to(lists, key, column)
 end
 
 local function take_names(self, texts)
-  self.names, self.by_name, self.by_folded, self.width = {}, {}, {}, 0
+  self.names, self.by_name, self.by_folded, self.by_stem, self.width = {}, {}, {}, {}, 0
   for column, given in ipairs(texts) do
-    local name = self.has_header and words.trimmed(given) or ""
+    local name = self.has_header and words.trimmed(csv_cells.unguarded(given)) or ""
+    local stem = words.without_unit(name)
     self.names[column] = name
     add_to(self.by_name, name, column)
     add_to(self.by_folded, words.folded(name), column)
+    if stem then add_to(self.by_stem, stem, column) end
     if given ~= "" or not self.has_header then self.width = column end
   end
 end

@@ -22,7 +22,7 @@ function words.trimmed(text)
   local has_odd_space = text:find("\194\160", 1, true) or text:find("\226\128\175", 1, true)
   if first > 32 and last > 32 and not has_odd_space then return text end
   text = text:gsub("\194\160", " "):gsub("\226\128\175", " ")
-  return text:match "^%s*(.*%S)" or ""
+  return text:match("^.*%S", text:find "%S" or #text + 1) or ""
 end
 
 ---What two spellings of a name share, if they differ only in case and in what lies between their words.
@@ -30,11 +30,16 @@ end
 ---@return string
 function words.folded(text) return (words.trimmed(text):lower():gsub("[%s_]+", "_")) end
 
+-- By the closing bracket. On text that ends in another way, each would take quadratic time.
+local WITH_UNIT = { [")"] = "^(.+)%(.+%)$", ["）"] = "^(.+)（.+）$", ["]"] = "^(.+)%[%D.*%]$" }
+
 ---A column's folded name without the unit that ends it, as in "Income (EUR)" or "mass [kg]"; nil if it has none.
 ---@param text string
 ---@return string?
 function words.without_unit(text)
-  local stem = text:match "^(.+)%(.+%)%s*$" or text:match "^(.+)（.+）%s*$" or text:match "^(.+)%[%D.*%]%s*$"
+  text = words.trimmed(text)
+  local pattern = WITH_UNIT[text:sub(-1)] or WITH_UNIT[text:sub(-3)]
+  local stem = pattern and text:match(pattern)
   return stem and words.folded(stem)
 end
 

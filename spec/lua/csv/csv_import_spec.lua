@@ -43,6 +43,32 @@ describe("world:spawn_csv", function()
     assert.equal(by_hand:hash(), world:hash())
   end)
 
+  it("keeps keys apart that are codes in the shape of numbers", function()
+    local world = new_world()
+    local people = "id,age\n0e1234,1\n00E9,2\n12e3,3\n12000,4\n1e+05,5\n7.0,6\n9007199254740993.0,7\n"
+    local ids, ages = world:spawn_csv(file(people), { key = "id", "Person.age" }), {}
+    for key, id in pairs(ids) do
+      ages[world:get(id, "Person").age] = key
+    end
+    assert.same({ "0e1234", "00E9", "12e3", 12000, 100000, 7, "9007199254740993.0" }, ages)
+    fails(function() world:relate_csv(file "from,to\n7,1e5\n", "Knows", ids) end, 'no entity has the key "1e5"')
+  end)
+
+  it("takes no time over cells full of brackets or spaces, or over many columns and values", function()
+    local world, names = new_world(), {}
+    for i = 1, 30000 do
+      names[i] = "v" .. i
+    end
+    local title = ("(["):rep(2e5) .. '\n"' .. (" "):rep(4e5) .. '"\n'
+    assert.equal(2, #world:spawn_csv(file(title .. "id,age\n1,2\n3,4\n"), { "Person.age" }))
+    world:component("Wide", { kind = { "enum", "none", "v1" }, genes = { "u8", count = 256 } })
+    local wide = table.concat(names, ",") .. ",kind\n" .. ("1,"):rep(#names) .. "V1\n"
+    assert.equal("v1", world:get(world:spawn_csv(file(wide), "Wide")[1], "Wide").kind)
+    world:component("Place", { code = { "enum", unpack(names, 1, 7000) } })
+    local ids = world:spawn_csv(file("code\n" .. many(1e5, function(i) return "V" .. i % 7000 + 1 end)), "Place")
+    assert.equal("v7000", world:get(ids[6999], "Place").code)
+  end)
+
   it("finds the header by the names that it needs", function()
     local world, clean = new_world(), new_world()
     clean:spawn_csv(file(PEOPLE), SPEC)

@@ -130,6 +130,12 @@ describe("a CSV file", function()
     support.fails(function() read(CLEAN, { seperator = ";" }) end, 'did you mean "separator"')
   end)
 
+  it("gives back the names that Neap guarded from a spreadsheet", function()
+    local rows, names = read(table.concat(require("neap.base.csv").cells { "-x", "=y" }, ",") .. "\n1,2\n")
+    assert.same({ { ["-x"] = 1, ["=y"] = 2 } }, rows)
+    assert.same({ "-x", "=y" }, names)
+  end)
+
   it("is refused past its limits", function()
     refuses('a,b\n1,"' .. ("x"):rep(2 ^ 24 + 1), 't.csv:2: column 2 ("b"): the row is over the limit of 16 MiB')
     refuses("a,b\n1" .. (","):rep(70000) .. "\n", "t.csv:2:", "limit of 65,536 columns")

@@ -67,11 +67,7 @@ function Plot:add_earlier(path, tick)
   local reader = csv.reader(file)
   local row = csv.read_row(reader) and csv.read_row(reader)
   while row and (tonumber(row:match "^%d+") or tick) < tick do
-    local cells = {}
-    for cell in row:gsub('%b""', "text"):gmatch "([^,\n]*)[,\n]" do
-      cells[#cells + 1] = cell
-    end
-    self:add(cells)
+    self:add(csv.split(row))
     row = csv.read_row(reader)
   end
   file:close()
