@@ -55,7 +55,7 @@ local function existing(path, wanted)
   local mode, problem = disk.attributes(path, "mode")
   if mode == "directory" then return nil, ("'%s' is a folder; name %s"):format(path, wanted) end
   if mode then return paths.normal(path) end
-  return nil, ("can't open '%s': %s"):format(path, problem:match("[^:]*$"):sub(2))
+  return nil, ("can't open '%s': %s"):format(path, tostring(problem):match("[^:]*$"):sub(2))
 end
 
 ---@param path string

@@ -316,7 +316,7 @@ end
 ---@param id number
 ---@return any mark
 function layers.mark_of(state, layer, id)
-  ---@type neap.World, table
+  ---@type neap.World, table<string, any>
   local world, e = state.world, { id = id }
   if layer.links or layer.cells then return nil end
   for _, name in ipairs(queries.required(layer.query)) do
