@@ -12,12 +12,12 @@ const SAMPLES = [
     drawn: { component: "Position", filter: "Position where Position.x > 48", passes: ([x]) => x > 48 },
     edit: { field: "Health.points", value: "12.5" },
     resource: "Store.wood",
-    systems: { first: "find_home", mover: "walk", moved: "Position.x" },
+    systems: { first: "aim", mover: "walk", moved: "Position.x" },
     line: "local FULL_PACK, FULL_HEALTH = 3, 30",
   },
   {
     script: "samples/epidemic/epidemic.lua",
-    metric: { title: "people", column: "people.ill" },
+    metric: { title: "people", column: "people_ill" },
     param: { name: "beta", value: "0.5" },
     drawn: { component: "Person", filter: "Person where Person.age > 30", passes: ([age]) => age > 30 },
     edit: { field: "Person.age", value: "99" },
@@ -83,8 +83,11 @@ for (const { script, metric, param, drawn, edit, resource, systems, line } of SA
       await app.frame(({ x, y }) => near(x, zoomed.x - 100 / zoomed.scale) && near(y, zoomed.y + 50 / zoomed.scale));
       await app.press("Fit");
       await app.frame((frame) => frame.scale < 1.1 * fitted.scale);
-      await app.page.evaluate(() => document.querySelector("#status").textContent === "Running" && window.run.click());
-      await shows(app.at("#status"), /Paused|Finished/);
+      // A step pauses the run, also if the script has stopped it by now.
+      const stepped = app.page.waitForResponse(/api\/step$/);
+      await app.press("Step a tick");
+      await stepped;
+      await eventually(async () => app.reaches((await app.ask("state")).tick));
 
       const { tick, hash } = await app.ask("hash");
       assert.match(neap("run", app.script, "--ticks", String(tick), "--hash"), new RegExp(hash));
@@ -203,7 +206,7 @@ for (const { script, metric, param, drawn, edit, resource, systems, line } of SA
       await shows(row.locator(".details"), /\.lua:\d+/);
 
       const mover = async () => (await app.ask("plan")).systems.find(({ name }) => name === systems.mover);
-      await app.label(`Run ${systems.mover}`).uncheck();
+      await app.label(`Run ${systems.mover}`).click();
       await eventually(async () => assert.equal((await mover()).enabled, false));
       const { runs } = await mover();
       await app.skip(2);
@@ -283,9 +286,10 @@ describe("the inspector", () => {
     await app.press("Follow Unit.foe");
     await shows(app.at("#selected"), `Entity #${id}`);
 
+    await shows(app.at("#views"), /^(?!.*false).*Map\.rock/s);
     await app.at("#picture").click({ position: await app.place(3.5, 90.5) });
     await shows(app.at("#selected"), "Cell of Map 3, 90");
-    await app.label("Map.rock").check();
+    await app.label("Map.rock").click();
     await eventually(async () => assert.equal(fieldOf([await app.ask("cell?grid=Map&at=3,90")], "Map.rock"), "true"));
   });
 });

@@ -27,7 +27,7 @@ describe("the page", () => {
     await stepTo("-6.5");
     await app.press("Reset speed to 1");
     await stepTo("-7.5");
-    await app.label("frozen").check();
+    await app.label("frozen").click();
     await app.press("Step a tick");
     await app.reaches(5);
     assert.equal((await app.ask("resources")).resources[0].fields[0].text, "-7.5");

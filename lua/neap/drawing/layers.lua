@@ -41,6 +41,7 @@ local values = require "neap.data.values"
 ---@field relation neap.Schema? whose links it draws
 ---@field links neap.Links?
 ---@field gather fun(marks: any, ids: any): fun(e: any, sample: neap.Sample?), fun(): integer
+---@field undrawn table<integer, boolean>? the choices that a grid's palette leaves out
 ---@field stops neap.Color[] the colours that were named
 ---@field colors neap.Color[] for values evenly spaced over the range
 ---@field range number[]?
@@ -131,11 +132,12 @@ end
 local function paint_choices(layer, field, palette, codes)
   ---@type any[], table
   local choices, known = field.type == "enum" and field.names or { false, true }, {}
+  layer.undrawn = {}
   for i, choice in ipairs(choices) do
     local named = palette[choice] or palette[i]
     layer.stops[i] = colors.read(named or colors.distinct(i), "each colour of a palette")
     codes[choice] = (named or not layer.cells or not next(palette)) and i - 1
-    known[choice], known[i] = true, true
+    known[choice], known[i], layer.undrawn[i] = true, true, not codes[choice]
   end
   errors.keys(palette, known, "the palette for " .. field.path)
   layer.colors, layer.range = layer.stops, { 0, #choices - 1 }

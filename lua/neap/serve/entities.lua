@@ -213,7 +213,7 @@ local function parse(subject, typed)
   if kind == "enum" then return word end
   if kind == "entity" and NO_ENTITY[word] then return nil end
   ---@type any
-  local value = tonumber(word)
+  local value = tonumber(kind == "entity" and word:match "^#(.*)" or word)
   if kind == "bool" then value = BOOLEANS[word] end
   if value ~= nil then return value end
   local wanted = kind == "bool" and "true or false" or kind == "entity" and "an id, or none" or "a number, such as 2.5"

@@ -72,7 +72,7 @@ function frames.describe(server)
     views[i] = { label = label_of(layer), kind = kind, color = field and field.path, colors = {} }
     views[i].choices = layer.choices and (layer.choices.type == "enum" and layer.choices.names or { "false", "true" })
     for at, color in ipairs(layer.stops) do
-      views[i].colors[at] = ("#%02x%02x%02x"):format(unpack(color))
+      views[i].colors[at] = layer.undrawn and layer.undrawn[at] and "" or ("#%02x%02x%02x"):format(unpack(color))
     end
   end
   return views

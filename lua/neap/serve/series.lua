@@ -7,6 +7,7 @@ local metrics = require "neap.access.metrics"
 ---@class neap.Series
 ---@field ticks integer[]
 ---@field names string[]
+---@field owners table<string, string> the metric of each column
 ---@field columns table<string, table<integer, number|string|boolean>>
 ---@field every integer the least ticks between rows
 ---@field era integer moves on when rows change or go, and not when they are added
@@ -48,6 +49,7 @@ function Series:measure(state)
   for _, name in ipairs(metrics.names(state)) do
     if not self.columns[name] then
       self.names[#self.names + 1], self.columns[name], self.era = name, {}, next_era()
+      self.owners[name] = state.metric_names[name].name
     end
     self.columns[name][row] = values[name]
   end
@@ -95,7 +97,7 @@ function Series:describe(era, since, tick)
       if type(value) == "boolean" then value = value and 1 or 0 end
       values[#values + 1] = type(value) == "number" and math.abs(value) < math.huge and value or json.NULL
     end
-    reply.series[i] = { name = name, values = values, last = column[present] }
+    reply.series[i] = { name = name, metric = self.owners[name], values = values, last = column[present] }
   end
   return reply
 end
@@ -118,6 +120,7 @@ local series = {}
 ---@return neap.Series
 function series.new()
   local self = { ticks = {}, names = {}, columns = {}, every = 1, era = next_era(), taken_at = -math.huge, cost = 0 }
+  self.owners = {}
   return setmetatable(self, Series)
 end
 

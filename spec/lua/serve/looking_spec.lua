@@ -118,7 +118,7 @@ describe("looking at a served world #native", function()
     client:step(3)
     local first = client:get "metrics"
     assert.same({ 0, 1, 2, 3 }, first.ticks)
-    assert.same({ name = "height", values = { 0, 1, 2, 3 }, last = 3 }, first.series[1])
+    assert.same({ name = "height", metric = "height", values = { 0, 1, 2, 3 }, last = 3 }, first.series[1])
     client:step(2)
     assert.same({ 4, 5 }, client:get("metrics", { era = first.era, since = 3 }).ticks)
     local csv, head = client:bytes "metrics.csv"

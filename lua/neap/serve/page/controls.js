@@ -2,7 +2,7 @@
 
 /**
  * The server's value shows, except while the user is changing it or the change is on its way. Enter or leaving the input
- * commits a change, and Escape drops it. If `commit` gives false, what was typed stays to be corrected.
+ * commits a change, and Escape drops it. If `commit` gives false, it was refused, and what was typed stays to be corrected.
  * @param {HTMLInputElement | HTMLSelectElement} control
  * @param {(text: string) => Promise<unknown>} commit
  * @returns {(text: string) => void} takes the server's value
@@ -28,9 +28,12 @@ export function bindControl(control, commit) {
     if (!editing || !control.reportValidity()) return;
     editing = false;
     pending++;
-    const kept = (await commit(box ? String(box.checked) : control.value)) === false;
+    const text = box ? String(box.checked) : control.value;
+    const refused = (await commit(text)) === false;
     pending--;
-    editing ||= kept && typed && document.activeElement === control;
+    // What the server last said is from before the change.
+    if (!refused) value = text;
+    editing ||= refused && typed && document.activeElement === control;
     show();
   }
   function drop() {

@@ -44,6 +44,15 @@ export function showText(element, text) {
   setText(element, text ?? "");
 }
 
+/** Shows why an input's value was refused, or with no message hides that.
+ * @param {HTMLElement} input @param {HTMLElement} element @param {string} [message]
+ * @returns {boolean} whether all is well */
+export function showRefusal(input, element, message) {
+  showText(element, message);
+  input.ariaInvalid = String(message !== undefined);
+  return message === undefined;
+}
+
 /** Says why a panel has nothing in it, or with no title hides that.
  * @param {HTMLElement} element @param {string} [title] @param {string} [advice] @param {string} [code] */
 export function showEmpty(element, title, advice = "", code = "") {

@@ -1,6 +1,6 @@
 // The table of entities, or of a grid's cells, a page at a time.
 import { get } from "./api.js";
-import { find, findAs, keyedList, make, setText, showEmpty, showText } from "./dom.js";
+import { find, findAs, keyedList, make, setText, showEmpty, showRefusal } from "./dom.js";
 import { nameOf, number, rounded } from "./format.js";
 import { follow, select, store, subscribe } from "./store.js";
 
@@ -60,12 +60,6 @@ function show({ total, offset, columns, rows: listed }) {
   showEmpty(find("no-rows"), total ? undefined : query.filter ? "Nothing matches" : "No entities", advice);
 }
 
-/** @param {string | undefined} message */
-function showError(message) {
-  showText(find("filter-error"), message);
-  input.ariaInvalid = String(message !== undefined);
-}
-
 const refresh = follow({
   wanted: () => store.panel === "entities" && query,
   interval: 500,
@@ -73,13 +67,13 @@ const refresh = follow({
     const asked = query;
     const page = await get("entities", asked);
     if (asked !== query) return;
-    showError(undefined);
+    showRefusal(input, find("filter-error"));
     // The world may have shrunk from under the page.
     const lastOffset = Math.max(Math.ceil(page.total / PAGE) - 1, 0) * PAGE;
     if (query.offset > lastOffset) query = { ...query, offset: lastOffset };
     else show(page);
   },
-  failed: showError,
+  failed: (message) => showRefusal(input, find("filter-error"), message),
 });
 
 /** @param {string} filter @param {number} offset */

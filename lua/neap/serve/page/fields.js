@@ -1,7 +1,7 @@
 // The fields of a component, a resource or a cell: showing them, editing them, and asking what last changed one.
 import { get, messageOf } from "./api.js";
 import { bindControl } from "./controls.js";
-import { keyedList, make, showText } from "./dom.js";
+import { keyedList, make, showRefusal } from "./dom.js";
 import { number, rounded } from "./format.js";
 import { seek } from "./history.js";
 import { iconButton } from "./icons.js";
@@ -52,19 +52,13 @@ function fieldRow({ subject, name: ownerName }, field) {
   const input = inputFor(field);
   input.ariaLabel = label;
   const error = make("p", { className: "error", role: "alert", hidden: true });
-  /** @param {string | undefined} message */
-  function showError(message) {
-    showText(error, message);
-    input.ariaInvalid = String(message !== undefined);
-    return message === undefined;
-  }
   const showValue = bindControl(input, (value) =>
     send("set", { ...subject, field: field.name, value }).then(
-      () => showError(undefined),
-      (failure) => showError(messageOf(failure)),
+      () => showRefusal(input, error),
+      (failure) => showRefusal(input, error, messageOf(failure)),
     ),
   );
-  input.onkeydown = ({ key }) => void (key === "Escape" && showError(undefined));
+  input.onkeydown = ({ key }) => void (key === "Escape" && showRefusal(input, error));
 
   let target = field.entity;
   const followLink = iconButton("follow", `Follow ${label}`, () => select({ id: target }));

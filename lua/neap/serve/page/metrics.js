@@ -33,13 +33,13 @@ function viewColors({ title, series }) {
   return palettes?.find((colors) => colors.every(isMidtone));
 }
 
-/** The columns of one metric, such as people.well and people.ill, share a plot.
+/** The columns of one metric, such as people_well and people_ill, share a plot.
  * @param {Metrics} metrics */
 function group({ ticks, series }) {
   /** @type {Map<string, import("./plot.js").Plotted>} */
   const groups = new Map();
   series.forEach((column, index) => {
-    const title = column.name.split(".")[0];
+    const title = column.metric;
     const plotted = groups.get(title) ?? { title, ticks, series: [], colors: [] };
     plotted.series.push(column);
     plotted.colors.push(colorOf(index));

@@ -1,7 +1,7 @@
 // A control for each of the script's params, the seed, and the restart.
 import { messageOf } from "./api.js";
 import { bindControl } from "./controls.js";
-import { find, findAs, keyedList, make, showText } from "./dom.js";
+import { find, findAs, keyedList, make, showRefusal } from "./dom.js";
 import { iconButton } from "./icons.js";
 import { command, send, store, subscribe } from "./store.js";
 
@@ -38,8 +38,8 @@ function control(param) {
   /** @param {string} text */
   const commit = (text) =>
     send("param", { name, value: parse(param, text) }).then(
-      () => showText(error, undefined),
-      (failure) => showText(error, messageOf(failure)),
+      () => showRefusal(input, error),
+      (failure) => showRefusal(input, error, messageOf(failure)),
     );
   const input = inputFor(param);
   input.id = `param-${++made}`;

@@ -126,7 +126,9 @@ interface Metrics {
 }
 
 interface Series {
+  /** The column's: its metric's name, with an ending such as _ill if that has several. */
   name: string;
+  metric: string;
   values: (number | null)[];
   last?: Scalar;
 }

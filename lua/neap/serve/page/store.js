@@ -88,13 +88,18 @@ function setConnection(connection) {
  * @param {string} name @param {object} [body] */
 export const send = (name, body = {}) => takeState(() => post(name, body));
 
-/** Sends a command, and shows a notice if it fails.
+/** @param {unknown} error */
+function complain(error) {
+  notify(messageOf(error), "error");
+  return false;
+}
+
+/** Sends a command. If that fails, it shows a notice and gives false.
  * @param {string} name @param {object} [body] */
-export const command = (name, body) => send(name, body).catch((error) => notify(messageOf(error), "error"));
+export const command = (name, body) => send(name, body).catch(complain);
 
 /** Which of the two it is depends on the commands before it, so that is settled in its turn. */
-export const runOrPause = () =>
-  takeState(() => post(store.state?.running ? "pause" : "run", {})).catch((error) => notify(messageOf(error), "error"));
+export const runOrPause = () => takeState(() => post(store.state?.running ? "pause" : "run", {})).catch(complain);
 
 export async function poll() {
   for (;;) {
