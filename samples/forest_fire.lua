@@ -6,7 +6,7 @@
 local NEIGHBOURS = { { 1, 0 }, { -1, 0 }, { 0, 1 }, { 0, -1 } }
 
 return function(world)
-  local side, density = world:param("side", 200), world:param("density", 0.6)
+  local side, density = world:param("side", 200), world:param("density", 0.6, { min = 0, max = 1 })
 
   world:grid("Forest", {
     state = { "enum", "bare", "tree", "burning", "burnt" },

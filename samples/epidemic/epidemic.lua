@@ -4,7 +4,8 @@
 --   neap run samples/epidemic/epidemic.lua --plot days.svg
 --   neap sweep samples/epidemic/epidemic.lua --set beta=0:0.08:0.01 --repeat 20 --csv runs.csv --plot runs.svg
 return function(world)
-  local beta = world:param("beta", 0.04) -- the chance of catching it in an hour with someone ill
+  -- The chance of catching it in an hour with someone ill.
+  local beta = world:param("beta", 0.04, { min = 0, max = 1 })
 
   world:component("Person", { age = "u8", x = "f32", y = "f32" })
   world:component("Health", { state = { "enum", "well", "ill", "recovered" } })

@@ -60,12 +60,13 @@ class Visit {
     Object.assign(this, { page, server, script, folder: path.dirname(script) });
   }
 
-  async ask(name) {
-    const response = await fetch(`${this.server.url}api/${name}`);
+  async ask(name, options) {
+    const response = await fetch(`${this.server.url}api/${name}`, options);
     assert.equal(response.status, 200, name);
     return response.json();
   }
 
+  tell = (name, body = {}) => this.ask(name, { method: "POST", body: JSON.stringify(body) });
   hash = async () => (await this.ask("hash")).hash;
   at = (selector) => this.page.locator(selector);
   label = (text) => this.page.getByLabel(text, { exact: true });
@@ -89,8 +90,7 @@ class Visit {
   /** Steps without the page, to get somewhere quickly. */
   async skip(ticks) {
     const { tick } = await this.ask("state");
-    const headers = { "Content-Type": "application/json" };
-    await fetch(`${this.server.url}api/step`, { method: "POST", headers, body: JSON.stringify({ ticks }) });
+    await this.tell("step", { ticks });
     await this.reaches(tick + ticks);
   }
 

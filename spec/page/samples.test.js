@@ -83,11 +83,8 @@ for (const { script, metric, param, drawn, edit, resource, systems, line } of SA
       await app.frame(({ x, y }) => near(x, zoomed.x - 100 / zoomed.scale) && near(y, zoomed.y + 50 / zoomed.scale));
       await app.press("Fit");
       await app.frame((frame) => frame.scale < 1.1 * fitted.scale);
-      // A step pauses the run, also if the script has stopped it by now.
-      const stepped = app.page.waitForResponse(/api\/step$/);
-      await app.press("Step a tick");
-      await stepped;
-      await eventually(async () => app.reaches((await app.ask("state")).tick));
+      // Not by the button, which would run it again if the script has stopped it by now.
+      await app.reaches((await app.tell("pause")).tick);
 
       const { tick, hash } = await app.ask("hash");
       assert.match(neap("run", app.script, "--ticks", String(tick), "--hash"), new RegExp(hash));
@@ -116,7 +113,7 @@ for (const { script, metric, param, drawn, edit, resource, systems, line } of SA
       await app.press("Pause");
       await shows(app.at("#status"), "Paused");
 
-      await app.enter(app.label(param.name), param.value);
+      await app.enter(app.page.getByRole("spinbutton", { name: param.name }), param.value);
       await app.page.getByRole("button", { name: `Reset ${param.name}` }).waitFor();
       await app.label("Seed").fill("7");
       await app.press("Restart");
@@ -289,7 +286,7 @@ describe("the inspector", () => {
     await shows(app.at("#views"), /^(?!.*false).*Map\.rock/s);
     await app.at("#picture").click({ position: await app.place(3.5, 90.5) });
     await shows(app.at("#selected"), "Cell of Map 3, 90");
-    await app.label("Map.rock").click();
+    await app.page.getByRole("switch", { name: "Map.rock" }).click();
     await eventually(async () => assert.equal(fieldOf([await app.ask("cell?grid=Map&at=3,90")], "Map.rock"), "true"));
   });
 });

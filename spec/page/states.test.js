@@ -78,7 +78,8 @@ describe("the page", () => {
     await keys("i", "Tab", "Tab", "7", "Enter");
     await shows(app.at("#rows td").nth(4), "7");
 
-    await keys("Tab", "?");
+    await keys("9", "Escape", "?");
+    await shows(app.label("Position.x"), "7");
     await app.page.getByRole("dialog", { name: "Keys" }).waitFor();
     await keys("Escape", "3");
     await app.page.getByRole("tabpanel", { name: "Systems" }).waitFor();

@@ -5,13 +5,13 @@ import { keyedList, make, showRefusal } from "./dom.js";
 import { number, rounded } from "./format.js";
 import { seek } from "./history.js";
 import { iconButton } from "./icons.js";
-import { select, send } from "./store.js";
+import { select, send, store } from "./store.js";
 
 /** @typedef {Fields & { subject: Subject }} Owned */
 
-/** @param {Blame} blame @returns {(Node | string)[]} */
-function describe({ found, since, tick = 0, by, from, to }) {
-  if (!found) return [`Unchanged since tick ${number(since)}.`];
+/** @param {Blame} blame @param {number} now @returns {(Node | string)[]} */
+function describe({ found, since, tick = 0, by, from, to }, now) {
+  if (!found) return [`Unchanged from tick ${number(since)} to ${number(Math.max(now, since))}.`];
   const go = make("button", { className: "link", title: "Go to that tick", onclick: () => seek(tick) });
   go.append(`tick ${number(tick)}`);
   const words = [from === undefined ? "Set by " : "Changed by ", make("strong", {}, by ?? "something"), " in ", go];
@@ -31,7 +31,11 @@ function blamePart(subject, field, label) {
     button.ariaExpanded = String(!answer.hidden);
     if (answer.hidden) return;
     answer.replaceChildren("Replaying to find out…");
-    const words = await get("blame", { ...subject, field }).then(describe, (error) => [messageOf(error)]);
+    const now = store.state?.tick ?? 0;
+    const words = await get("blame", { ...subject, field }).then(
+      (blame) => describe(blame, now),
+      (error) => [messageOf(error)],
+    );
     if (mine === asked) answer.replaceChildren(...words);
   });
   button.ariaExpanded = "false";

@@ -28,7 +28,7 @@ const KEYS = [
   { shown: "← ↑ ↓ →", does: "In the picture: pan, finely with Shift" },
   { shown: "Enter", does: "In the picture: select what is in the middle" },
   { keys: ["i"], shown: "I", does: "Go to the selection", act: () => find("selected").focus() },
-  { keys: ["escape"], shown: "Esc", does: "Deselect, or drop an edit", act: () => select(undefined) },
+  { keys: ["escape"], shown: "Esc", does: "Leave an input as it was, or deselect", act: () => select(undefined) },
   {
     keys: ["1", "2", "3"],
     shown: "1 2 3",
@@ -54,7 +54,12 @@ function isTaken({ target, key }) {
 }
 
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || isTaken(event)) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (isTaken(event)) {
+    if (event.key !== "Escape") return;
+    event.preventDefault();
+    return /** @type {HTMLElement} */ (event.target).blur();
+  }
   if (dialog.open || find("downloads").matches(":popover-open")) return;
   const key = (event.shiftKey && /^[a-z]$/i.test(event.key) ? "Shift+" : "") + event.key.toLowerCase();
   const act = KEYS.find(({ keys }) => keys?.includes(key))?.act;

@@ -84,8 +84,9 @@ export function plot(first) {
   function draw() {
     const { ticks, series } = plotted;
     showValues();
-    chart.classList.toggle("no-rows", !ticks.length);
-    if (!ticks.length || !chart.clientWidth) return;
+    const hasNumbers = series.some((column) => column.values.some((value) => typeof value === "number"));
+    chart.classList.toggle("blank", !hasNumbers);
+    if (!hasNumbers || !chart.clientWidth) return;
     const file = ticks.map((tick, row) => [tick, ...series.map((column) => column.values[row] ?? null)]);
     /** @type {[number, number]} */
     const dateWindow = [ticks[0], Math.max(ticks[ticks.length - 1], ticks[0] + 10)];

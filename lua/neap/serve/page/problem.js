@@ -14,12 +14,13 @@ function explain(problem, started) {
 function card({ problem, started }) {
   const [title, advice] = explain(problem, started);
   const heading = make("div", { className: "heading" }, make("strong", {}, title));
-  if (problem.file) heading.append(make("code", {}, problem.file + (problem.line ? `:${problem.line}` : "")));
+  const place = `${problem.file}:${problem.line}`;
+  if (problem.file) heading.append(make("code", {}, place));
   if (started) heading.append(iconButton("close", "Dismiss the error", () => command("dismiss")));
   const lines = (problem.excerpt ?? []).map(({ line, text }) =>
     make(line === problem.line ? "mark" : "span", {}, make("small", {}, String(line)), text),
   );
-  const message = make("p", { className: "error" }, problem.message);
+  const message = make("p", { className: "error" }, problem.message.replace(`${place}: `, ""));
   const excerpt = make("pre", { hidden: !lines.length }, ...lines);
   return { element: make("div", {}, heading, message, excerpt, make("p", { className: "hint" }, advice)) };
 }

@@ -53,9 +53,15 @@ function systemRows({ name }, index) {
   const summary = make("tr", {}, make("th", { scope: "row" }, box, title), stage);
   summary.append(make("td", { className: "body" }, badge, reason), pack, rows, time);
   summary.append(make("td", { className: "share" }, share));
+  let before = { runs: 0, rows: 0 };
   return {
     element: make("tbody", {}, summary, details),
     update(system) {
+      // The server's counts are totals, which a restart takes back to 0.
+      if (system.runs < before.runs) before = { runs: 0, rows: 0 };
+      const perRun = (system.rows - before.rows) / (system.runs - before.runs);
+      if (system.runs > before.runs || !system.runs) setText(rows, perRun ? number(Math.round(perRun)) : "–");
+      before = system;
       showEnabled(String(system.enabled));
       summary.classList.toggle("off", !system.enabled);
       setText(stage, stageOf(system));
@@ -63,7 +69,6 @@ function systemRows({ name }, index) {
       badge.className = `badge ${system.body}`;
       setText(reason, reasonOf(system));
       setText(pack, system.pack ?? "–");
-      setText(rows, system.rows ? number(Math.round(system.rows / system.runs)) : "–");
       setText(time, system.seconds ? duration(system.seconds) : "–");
       share.style.width = `${slowest && (100 * system.seconds) / slowest}%`;
       showFacts(factsOf(system));
