@@ -12,6 +12,7 @@ if platforms.IS_WINDOWS then
   local wine = require "spec.support.wine"
   support.root, support.shell, tmpname = wine.unix_path(support.root), wine.execute, wine.tmpname
   support.program = wine.unix_path(support.program):gsub("%.exe$", "")
+  wine.mend_library()
 end
 
 ---How the name of a library ends.
@@ -56,6 +57,11 @@ function support.cleanup()
   end
 end
 
+---A file's name, less what this platform allows in none.
+function support.allowed(name)
+  return platforms.IS_WINDOWS and name:gsub('[%c<>:"|?*\\]', ""):gsub("[. ]+$", "") or name
+end
+
 ---An empty folder that `support.cleanup` removes. With a name, that is the end of its path.
 function support.folder(name)
   local path = tmpname()
@@ -63,6 +69,7 @@ function support.folder(name)
   assert(lfs.mkdir(path))
   folders[#folders + 1] = path
   if not name then return path end
+  name = support.allowed(name)
   assert(lfs.mkdir(path .. "/" .. name))
   return path .. "/" .. name
 end

@@ -34,4 +34,11 @@ function wine.execute(command)
   end
 end
 
+---Has the specs' own os.rename and os.remove work as on Linux.
+function wine.mend_library()
+  local disk = require "neap.base.disk"
+  rawset(os, "rename", disk.rename)
+  rawset(os, "remove", disk.remove)
+end
+
 return wine

@@ -4,6 +4,7 @@ local ffi = require "ffi"
 
 if ffi.os == "Windows" then return require("neap.base.windows").disk end
 
+-- luacheck: read globals io.open os.remove os.rename
 local lfs = require "lfs"
 
 ffi.cdef [[int neap_truncate(const char *path, int64_t size) asm("truncate");]]

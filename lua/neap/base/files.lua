@@ -23,7 +23,12 @@ end
 ---The absolute path, with its links and dots left as they are.
 ---@param path string
 ---@return string
-function files.absolute(path) return paths.join(disk.currentdir() or "", path) end
+function files.absolute(path)
+  local folder = disk.currentdir() or ""
+  path = paths.join(folder, path)
+  -- On Windows, "/a" is on the current drive.
+  return path:find "^/[^/]" and (folder:match "^%a:" or "") .. path or path
+end
 
 ---@param path string
 ---@return string

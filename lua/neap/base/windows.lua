@@ -130,7 +130,7 @@ end
 local disk = {}
 windows.disk = disk
 
-local stock_open = io.open
+local stock_open = io.open -- luacheck: read globals io.open
 local OPENINGS = { r = OPEN_EXISTING, w = CREATE_ALWAYS, a = OPEN_ALWAYS }
 local APPEND_FLAG = 8
 

@@ -1,5 +1,6 @@
 -- Finds what answers a request: a file of the page, a reader of the world, or one of steering.lua.
 local C = require("neap.base.native").C
+local disk = require "neap.base.disk"
 local entities = require "neap.serve.entities"
 local errors = require "neap.base.errors"
 local files = require "neap.base.files"
@@ -44,7 +45,7 @@ local function through_file(write)
   local path = files.make_temporary()
   local ok, problem = pcall(write, path)
   local text = ok and files.read(path)
-  os.remove(path)
+  disk.remove(path)
   return text or error(problem, 0)
 end
 

@@ -67,7 +67,8 @@ describe("neap", function()
     it("passes arguments untouched, even those that look like flags", function()
       local path = file [[print(arg[-1], arg[0], #arg, ...)]]
       local line = table.concat({ support.program, path, 4, "--help", "", "--", "a b" }, "\t")
-      assert.equal(line .. "\n", (succeeds("lua", path, "--help", "", "--", "a b")))
+      local out = succeeds("lua", path, "--help", "", "--", "a b")
+      assert.equal(line .. "\n", (out:gsub("^Z:(.-)%.exe", "%1")))
     end)
 
     it("ends with the file's exit code, or with 1 and a traceback", function()
@@ -169,7 +170,7 @@ describe("neap", function()
       contains(err, "sim.lua:5", "600 ticks", "1 system failed")
     end)
 
-    it("fails when stdout can't be written", function()
+    it("fails when stdout can't be written #nowindows", function()
       for _, command in ipairs { "run --hash", "plan" } do
         local line = '"$0" ' .. command .. ' "$1" >/dev/full'
         local code, _, err = support.execute { "sh", "-c", line, support.program, file(COUNTER) }
@@ -236,7 +237,7 @@ describe("neap", function()
       assert.equal(succeeds("run", file(COUNTER), "--hash"), (succeeds("run", path, "--hash")))
     end)
 
-    it("finds a script's modules from elsewhere, and keeps long paths whole in errors", function()
+    it("finds a script's modules from elsewhere, and keeps long paths whole in errors #nowindows", function()
       local folder = awkward_folder()
       local path = support.write(folder .. "/sim.lua", "return require 'rules'")
       support.write(
@@ -253,20 +254,38 @@ describe("neap", function()
   end)
 
   describe("on Ctrl-C", function()
-    it("finishes the tick, closes the world, says where it stopped and exits with 130", function()
+    it("finishes the tick, closes the world, says where it stopped and exits with 130 #nowindows", function()
       local path = ticking "if ctx.tick == 5000 then C.raise(2); print 'finished' end"
       local out = exits(130, { "run", path, "--ticks=1e6", "--threads=2", "--hash" }, "interrupted after tick 5000\n")
       assert.equal(succeeds("run", ticking "", "--ticks=5000", "--hash"), out:match "^finished\n(.*)")
     end)
 
-    it("ends at once the second time", function()
+    it("from outside, ends a run with its save, and a sweep with its advice", function()
+      local folder = support.folder()
+      local path = file(([[return function(world)
+        world:setup(function() assert(io.open(%q, "w")):close() end)
+        world:system { name = "idle", run = function() end }
+      end]]):format(folder .. "/started"))
+      local line = '(until rm "$0/started" 2>/dev/null; do sleep 0.1; done; kill -INT $$) & exec "$@"'
+      local function interrupt(command, ...)
+        local code, _, err =
+          support.execute { "sh", "-c", line, folder, support.program, command, path, "--ticks=1e12", ... }
+        assert.equal(130, code, err)
+        return err
+      end
+      contains(interrupt("run", "--save", folder .. "/a.neap"), "interrupted after tick")
+      succeeds("inspect", folder .. "/a.neap")
+      contains(interrupt("sweep", "--csv", folder .. "/a.csv"), "repeat the command to go on")
+    end)
+
+    it("ends at once the second time #nowindows", function()
       local out, err = exits(130, { "run", ticking "C.raise(2); C.usleep(150000); C.raise(2); print 'went on'" })
       assert.equal("", out)
       assert.not_matches("interrupted", err)
     end)
   end)
 
-  it("shows progress on a terminal only, and clears it before the script prints", function()
+  it("shows progress on a terminal only, and clears it before the script prints #nowindows", function()
     local path = ticking "if ctx.tick == 1 then C.usleep(220000) else print 'hello' end"
     local line = ("%s run %s --ticks 2"):format(support.quote(support.program), support.quote(path))
     local code, screen = support.execute { "env", "TERM=xterm", "script", "-qec", line, "/dev/null" }

@@ -1,6 +1,7 @@
 local kit = require "spec.fixtures.packs.kit"
 local lfs = require "lfs"
 local support = require "spec.support"
+local LIBRARY = support.LIBRARY
 local contains = support.contains
 
 describe("neap pack", function()
@@ -19,7 +20,7 @@ describe("neap pack", function()
   end
 
   local function fresh()
-    local folder = support.folder() .. '/l\'été "$HOME" `x`/air'
+    local folder = support.folder() .. support.allowed '/l\'été "$HOME" `x`/air'
     tool(0, "new", folder)
     return folder
   end
@@ -93,7 +94,7 @@ describe("neap pack", function()
     tool(0, "build", folder)
     support.write(source, support.as_windows_saves(support.read(source)))
     world:pack(folder)
-    local id, library = world:spawn { Velocity = { x = 8 } }, support.read(folder .. "/air.so")
+    local id, library = world:spawn { Velocity = { x = 8 } }, support.read(folder .. "/air" .. LIBRARY)
 
     edit(source, "vx[i] *= keep;", "vx[i] *= oops;")
     support.fails(function() world:reload_pack "air" end, '"air"', "stale", "neap pack build")
@@ -102,7 +103,7 @@ describe("neap pack", function()
     edit(source, "oops", "absent(keep)")
     support.write(source, "float absent(float);\n" .. support.read(source):sub(4))
     contains(select(2, tool(1, "build", folder)), '"air"', "absent")
-    assert.equal(library, support.read(folder .. "/air.so"))
+    assert.equal(library, support.read(folder .. "/air" .. LIBRARY))
     for name in lfs.dir(folder) do
       assert.not_matches("tmp$", name)
     end
@@ -146,7 +147,7 @@ describe("neap pack", function()
   end)
 
   it("describes a library that is cut short or damaged, or says why it can't", function()
-    local bytes, path = kit.counter(), support.folder() .. "/counter.so"
+    local bytes, path = kit.counter(), support.folder() .. "/counter" .. LIBRARY
     local kernels = require "neap.cli.pack.kernels"
     for at = 1, #bytes, 53 do
       support.write(path, bytes:sub(1, at - 1) .. (at % 2 == 0 and ("\255"):rep(8) .. bytes:sub(at + 8) or ""))
@@ -231,7 +232,7 @@ describe("neap pack", function()
   end)
 
   it("gives up on a kernel that hangs", function()
-    local library = support.write(support.folder() .. "/slow.so", kit.counter "-DSTEP=({ for (;;); 0; })")
+    local library = support.write(support.folder() .. "/slow" .. LIBRARY, kit.counter "-DSTEP=({ for (;;); 0; })")
     contains(tool(1, "test", library, "--deadline", "0.05"), "FAIL counter.add: it hangs")
   end)
 end)

@@ -216,7 +216,7 @@ print(hero.mood, hero.bag[3], hero.prey, at.x)
     support.write(folder .. "/edited", (camp:gsub("= ctx.res.Wind.x", "= 7"):gsub('length = "f32"', 'length = "f64"')))
     local lines =
       "watch 1 Velocity\nstep\nedit 'broken'\nreload\nstep\nedit 'edited'\nreload\nnext\nreload\nshow Route\n"
-    local edit = ("function edit(name) os.rename(%q .. name, %q) end\n"):format(folder .. "/", path)
+    local edit = ("function edit(name) os.remove(%q) os.rename(%q .. name, %q) end\n"):format(path, folder .. "/", path)
     local out, problems = piped(edit .. lines .. "step\nlist Hero.name\n", path)
     contains(
       out,

@@ -21,8 +21,8 @@ local SIGNAL_SWEEP = [[ACT=os.execute "kill -%s $(cut -d' ' -f4 /proc/$PPID/stat
 local folder
 
 local function neap(settings, ...)
-  local words =
-    { "env", "-C", folder, "PATH=" .. support.root .. "/spec/fixtures:" .. os.getenv "PATH", settings or "ACT=" }
+  local with_fixtures = 'PATH=$0/spec/fixtures:$PATH exec "$@"'
+  local words = { "sh", "-c", with_fixtures, support.root, "env", "-C", folder, settings or "ACT=" }
   for _, word in ipairs { support.program, ... } do
     words[#words + 1] = word
   end

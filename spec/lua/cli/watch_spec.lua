@@ -137,7 +137,7 @@ describe("world:reload with a path", function()
   end)
 end)
 
-describe("neap run --watch", function()
+describe("neap run --watch #nowindows", function()
   local running
 
   ---Starts a run, from another directory. `expect` reads its output up to a line with each text in turn.

@@ -66,7 +66,7 @@ local function how(world) return support.planned(world, "body").body end
 local function libraries()
   local count = 0
   for name in lfs.dir(compiling.cache) do
-    count = count + (name:find "%.so$" and 1 or 0)
+    count = count + (name:find("%" .. support.LIBRARY .. "$") and 1 or 0)
   end
   return count
 end

@@ -1,5 +1,6 @@
 local kit = require "spec.fixtures.packs.kit"
 local support = require "spec.support"
+local LIBRARY = support.LIBRARY
 
 local fails = support.fails
 
@@ -118,7 +119,8 @@ describe("folder packs", function()
       local places = { speaking(root .. "/given", "given"), speaking(root .. "/packs", "beside") }
       speaking(root .. "/shared é", "shared")
       local script = support.write(root .. "/main.lua", 'require("neap").world { pack_path = { ... } }:pack "echo"')
-      local path = "NEAP_PATH=/nowhere::" .. root .. "/shared é"
+      local between = require("neap.base.platforms").HERE.separator
+      local path = "NEAP_PATH=/nowhere" .. between:rep(2) .. root .. "/shared é"
       for i, word in ipairs { "given", "beside", "shared" } do
         local _, out, problems = support.execute { "env", path, support.program, "lua", script, root .. "/given" }
         assert.equal(word .. "\n", out, problems)
@@ -240,7 +242,7 @@ describe("folder packs", function()
   end)
 
   it("takes back the call's systems, setups and kernels when a declare raises", function()
-    write("counter", 'return { name = "counter", version = "1" }', { ["counter.so"] = kit.counter() })
+    write("counter", 'return { name = "counter", version = "1" }', { ["counter" .. LIBRARY] = kit.counter() })
     local manifest = [[return { name = "mod", version = "1", depends = { "counter" }, declare = function(world)
       world:component("Count", { n = "f64" })
       world:system { name = "add", kernel = "counter.add" }
@@ -263,7 +265,7 @@ describe("folder packs", function()
     local manifest = [[return { name = "air", version = "1",
       declare = function(world) world:system { name = "drag", kernel = "air.drag" } end }]]
     write("air", manifest)
-    fails(function() world:pack "air" end, 'pack "air"', "air/air.so is missing")
+    fails(function() world:pack "air" end, 'pack "air"', "air/air" .. LIBRARY .. " is missing")
   end)
 
   it("sends a declare that loads another pack to `depends`", function()

@@ -1,5 +1,6 @@
 local kit = require "spec.fixtures.packs.kit"
 local support = require "spec.support"
+local LIBRARY = support.LIBRARY
 
 local contains, fails = support.contains, support.fails
 
@@ -191,10 +192,10 @@ describe("a mod list", function()
       local path = game .. "/marked.c"
       support.write(path, source)
       local library = support.read(support.compile(path))
-      support.write(write "counter" .. "/counter.so", library)
-      support.write(game .. "/bare.so", library)
+      support.write(write "counter" .. "/counter" .. LIBRARY, library)
+      support.write(game .. "/bare" .. LIBRARY, library)
       local out = neap(0, "pack", "enable", "counter") .. lines() .. neap(0, "pack", "info", "counter")
-      out = out .. neap(0, "pack", "info", "bare.so")
+      out = out .. neap(0, "pack", "info", "bare" .. LIBRARY)
       contains(out, "counter 1 enabled\n", "\ncounter.")
       assert.is_nil(out:find "LOADED")
       contains(neap(0, "run", "game.lua", "--ticks=0"), "LOADED")

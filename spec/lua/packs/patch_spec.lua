@@ -1,5 +1,6 @@
 local kit = require "spec.fixtures.packs.kit"
 local support = require "spec.support"
+local LIBRARY = support.LIBRARY
 
 local fails = support.fails
 
@@ -92,7 +93,7 @@ describe("world:patch", function()
     end)
 
     it("can swap a Lua body for a kernel and back, with one hash on 1, 2 and 8 threads", function()
-      local library = support.write(root .. "/counter.so", kit.counter())
+      local library = support.write(root .. "/counter" .. LIBRARY, kit.counter())
       local function add_ten(e) e.Count.n = e.Count.n + 10 end
       local _, last = support.deterministic(function(w)
         w:component("Count", { n = "f64" })
@@ -177,7 +178,7 @@ describe("world:patch", function()
         world:prefab("Own", { from = "Base", Count = { m = 9 } })
         %s
       end }]]
-      kit.folder(root .. "/counter", { ["pack.lua"] = manifest:format(ending), ["counter.so"] = kit.counter() })
+      kit.folder(root .. "/counter", { ["pack.lua"] = manifest:format(ending), ["counter" .. LIBRARY] = kit.counter() })
     end
 
     before_each(function()

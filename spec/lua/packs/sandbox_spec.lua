@@ -7,6 +7,7 @@ local lfs = require "lfs"
 local library = require "neap.code.library"
 local states = require "neap.data.state"
 local support = require "spec.support"
+local LIBRARY = support.LIBRARY
 
 local fails = support.fails
 
@@ -133,12 +134,12 @@ describe("the sandbox", function()
     end)
 
     it("none by a path that goes out and comes back", function()
-      local own = require("neap.base.files").real(debug.getinfo(face.new, "S").source:match "^@(.*)/world/")
+      local own = require("neap.base.files").real(debug.getinfo(face.new, "S").source:match "^@(.*).world.face")
       refuses(("dofile(%q .. pack.folder .. '/pack.lua')"):format(own .. ("/.."):rep(20)), "outside its folder")
       refuses("pack.read '../mod2/pack.lua'", "outside its folder")
     end)
 
-    it("through no link that leads out, and no pipe", function()
+    it("through no link that leads out, and no pipe #nowindows", function()
       for _, call in ipairs { "pack.read 'link.lua'", "pack.require 'link'", "pack.read 'up/secret.txt'" } do
         write("linked", call)
         lfs.link(secret, root .. "/linked/link.lua", true)
@@ -504,7 +505,7 @@ describe("the sandbox", function()
     local world = new_world { native = false }
     fails(function() world:pack(support.library "air") end, "native code")
     kit.manifest(root, "air")
-    support.write(root .. "/air/air.so", support.read(support.library "air"))
+    support.write(root .. "/air/air" .. LIBRARY, support.read(support.library "air"))
     fails(function() world:pack "air" end, '"air"', "native code")
     world:pack "motion"
     load("world:system { name = 's', run = function() end }", world)

@@ -1,6 +1,7 @@
 local kit = require "spec.fixtures.packs.kit"
 local lfs = require "lfs"
 local support = require "spec.support"
+local LIBRARY = support.LIBRARY
 
 local contains, fails = support.contains, support.fails
 
@@ -96,7 +97,8 @@ describe("a pack's file", function()
       world:resource("Luck", { x = { "f64", default = luck } })
     end]]
     local source = support.folder()
-    support.write(kit.manifest(source, "counter", keys, "local luck = math.random()") .. "/counter.so", kit.counter())
+    local folder = kit.manifest(source, "counter", keys, "local luck = math.random()")
+    support.write(folder .. "/counter" .. LIBRARY, kit.counter())
     kit.manifest(source, "base")
     kit.manifest(root, "base")
     assert.equal(0, (support.execute { "env", "-C", source, "zip", "-qr", root .. "/counter-1.0.zip", "counter" }))
@@ -147,6 +149,17 @@ describe("a pack's file", function()
     support.write(root .. "/air.zip", zip_of({ { "pack.lua", manifest "1" } }):sub(1, -30))
     fails(version, "download or make it again")
   end)
+
+  if jit.os == "Windows" then
+    it("is refused if Windows would take a name for a device, or for another file", function()
+      for _, name in ipairs { "nul", "data/Aux.lua", "pack.lua:hidden", "pack.lua.", "a?" } do
+        write("air.zip", { { "pack.lua", manifest "1" }, { name, "x" } })
+        fails(version, "Windows allows no file named", name:match "[^/]*$")
+      end
+      write("air.zip", { { "pack.lua", manifest "1" }, { "PACK.lua", manifest "2" } })
+      fails(version, "two names", "PACK.lua")
+    end)
+  end
 
   it("is unpacked again when it changes, and old copies go", function()
     local cache = support.folder()

@@ -1,6 +1,7 @@
 -- The prompt's lines: from a terminal, with editing and a history; or from a pipe, with no prompt.
 local files = require "neap.base.files"
 local format = require "neap.inspect.format"
+local platforms = require "neap.base.platforms"
 local terminal = require "neap_core.editor"
 
 local input = {}
@@ -13,8 +14,9 @@ local input = {}
 local Input = {}
 
 local function history_path()
-  local folder = files.user_folder("XDG_STATE_HOME", ".local/state")
-  return folder and folder .. "/history"
+  -- Windows' console keeps its own.
+  local folder = not platforms.IS_WINDOWS and files.user_folder("XDG_STATE_HOME", ".local/state")
+  return folder and folder .. "/history" or nil
 end
 
 local function remember(self, line)
