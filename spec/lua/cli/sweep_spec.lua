@@ -135,7 +135,7 @@ describe("neap sweep", function()
   end
 
   for signal, code in pairs { HUP = 129, INT = 130, TERM = 143, KILL = 137 } do
-    it("does only the missing runs after SIG" .. signal, function()
+    it("does only the missing runs after SIG" .. signal .. " #nowindows", function()
       assert.equal(code, (four(SIGNAL_SWEEP:format(signal))))
       assert.is_nil(lfs.attributes(folder .. "/out.csv"))
       exits(0, "2 done before", four())
@@ -301,7 +301,7 @@ describe("neap sweep", function()
     assert.equal(sweep("--set", "n=1:4:1"), read "out.csv")
   end)
 
-  it("shows a bar and the time left on a terminal", function()
+  it("shows a bar and the time left on a terminal #nowindows", function()
     local command = support.quote(support.program) .. " sweep model.lua --set n=2:3:1 --csv out.csv --jobs 1"
     local pause = 'ACT=os.execute "sleep 0.15"'
     local _, out = support.execute { "env", "-C", folder, pause, "TERM=xterm", "script", "-qec", command, "/dev/null" }
@@ -309,7 +309,7 @@ describe("neap sweep", function()
     assert.matches("2 runs in", out)
   end)
 
-  it("passes --no-compile to each run, here and on Slurm", function()
+  it("passes --no-compile to each run, here and on Slurm #nowindows", function()
     local text = [[return function(world)
       world:component("A", { n = "f64" })
       world:system { name = "s", write = { "A" }, each = function(e) e.A.n = 1 end }
@@ -323,7 +323,7 @@ describe("neap sweep", function()
     assert.equal("true", column(read "out.csv", 4))
   end)
 
-  describe("on Slurm", function()
+  describe("on Slurm #nowindows", function()
     local LABELS = [[label=it's $(touch owned) `x` "y",-a\,b]] .. "\nc"
     local function submit(settings)
       return neap(

@@ -30,7 +30,7 @@ describe("a patch", function()
   local root, game
 
   before_each(function()
-    root = support.folder()
+    root = require("neap.base.files").real(support.folder())
     game = support.write(root .. "/game.lua", GAME)
   end)
   after_each(support.cleanup)
