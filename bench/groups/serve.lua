@@ -1,8 +1,9 @@
 -- What serving costs the fountain's ticks: with no browser, and with one that asks for all that the page does.
+local files = require "neap.base.files"
 local socket = require "socket"
 
--- It runs in a process of its own, as a browser does. It polls as the page does, until the server is gone, and draws
--- nothing. Each line that it prints is a frame's count of drawn marks.
+-- It runs in a process of its own, as a browser does. It polls as the page does, and draws nothing. It prints a
+-- line for each frame, with the time and the marks drawn, and then "end".
 local BROWSER = [[
 local socket = require "socket"
 local port, root = arg[1]:match ":(%d+)(/.*)"
@@ -23,6 +24,7 @@ local function read(name, most)
   end
   return start
 end
+io.stdout:setvbuf "line"
 local frames, since, finish = 0, "", socket.gettime() + arg[2]
 while socket.gettime() < finish do
   local began = socket.gettime()
@@ -33,10 +35,11 @@ while socket.gettime() < finish do
     local tick, rows = read("state", 2 ^ 16):match '"tick":(%d+)', read("metrics", 2 ^ 20)
     since = ("since=%s&era=%s"):format(tick, rows:match '"era":(%d+)')
   end
-  print(read("frame", 1000):match '"drawn":(%d+)')
+  print(read("frame", 1000):match '"drawn":(%d+)', socket.gettime())
   frames = frames + 1
   socket.sleep(began + 1 / 30 - socket.gettime())
 end
+print "end"
 ]]
 
 local ROUNDS, ROUND_SECONDS = 9, 1
@@ -79,24 +82,44 @@ local function unwatched_share(bench, world, seconds)
   return 100 * spent / (seconds - spent)
 end
 
+---Returns the seconds of a tick while a browser watches, its frames a second, and the marks in a frame.
+local function watch(bench, world, command)
+  local log = os.tmpname()
+  local function step_until(pattern)
+    for _ = 1, 1000 do
+      if files.read(log):find(pattern) then return end
+      mean_tick(bench, world, 0.02)
+    end
+    error "the browser has stopped"
+  end
+  local browser = assert(io.popen(("%s %s >%s"):format(command, ROUND_SECONDS + 0.3, log)))
+  step_until "\n"
+  local began = socket.gettime()
+  local seconds, frames, drawn = mean_tick(bench, world, ROUND_SECONDS), 0, 0
+  local finish = socket.gettime()
+  step_until "end"
+  browser:close()
+  for marks, time in files.read(log):gmatch "(%d+)\t(%S+)" do
+    if tonumber(time) > began and tonumber(time) <= finish then
+      frames, drawn = frames + 1, tonumber(marks)
+    end
+  end
+  os.remove(log)
+  return seconds, frames / (finish - began), drawn
+end
+
 return function(bench)
   local plain, world, path = fountain(bench), fountain(bench), os.tmpname()
   local url = world:serve { quiet = true }
   world:step()
   bench.report("serving the fountain with no browser", unwatched_share(bench, world, 20), "%", { at_most = 1 })
-  require("neap.base.files").write(path, BROWSER)
+  files.write(path, BROWSER)
   local costs, rates, drawn = {}, {}, {}
   for round = 1, ROUNDS do
     local alone = mean_tick(bench, plain, ROUND_SECONDS)
-    local browser = assert(io.popen(("'%s' lua '%s' %s %s"):format(arg[-1], path, url, ROUND_SECONDS)))
-    socket.sleep(0.05)
-    costs[round] = 100 * (mean_tick(bench, world, ROUND_SECONDS - 0.05) / alone - 1)
-    mean_tick(bench, world, 0.3)
-    rates[round] = 0
-    for line in browser:lines() do
-      rates[round], drawn[#drawn + 1] = rates[round] + 1 / ROUND_SECONDS, tonumber(line)
-    end
-    browser:close()
+    local watched
+    watched, rates[round], drawn[round] = watch(bench, world, ("'%s' lua '%s' %s"):format(arg[-1], path, url))
+    costs[round] = 100 * (watched / alone - 1)
   end
   bench.report("watching it slows its ticks by", median(costs), "%", { at_most = 15 })
   bench.report("frames a second, of 1200 x 700", median(rates), "", { at_least = 20 }, median(drawn) .. " marks each")

@@ -21,7 +21,7 @@ local frames = {}
 local MOST_PIXELS, MARGIN_PIXELS, FARTHEST = 4096, 6, 1e100
 
 -- While the world runs, a crowd is thinned so that a frame takes about so long, and frames get this share of the time.
-local FRAME_SECONDS, FRAME_SHARE, FEWEST_DRAWN = 0.0035, 0.1, 40000
+local FRAME_SECONDS, FRAME_SHARE, FEWEST_DRAWN = 0.003, 0.08, 40000
 
 local function is_plain_number(field) return field and field.is_number and not field.is_array end
 
