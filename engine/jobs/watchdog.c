@@ -35,7 +35,7 @@ static void report_stuck(const watchdog *watchdog, const guarded_body *body) {
     watchdog->describe(watchdog, body, &text);
     error_append(&text, "\nneap: it can't be interrupted, %s\n",
                  body->interrupt ? "being in a call to C"
-                                 : "as it blocks signals or is inside the allocator");
+                                 : "as it blocks signals or is inside the allocator or the system");
     if (watchdog->exits) faults_exit(text.message);
     faults_say(text.message);
 }

@@ -4,7 +4,6 @@
 #include "os/windows/win32.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <io.h>
 #include <wchar.h>
 
@@ -57,23 +56,10 @@ uint64_t os_file_clock(void) {
     return nanoseconds_of(join(now.dwHighDateTime, now.dwLowDateTime));
 }
 
-/* Takes the handle, even if it fails. */
-static FILE *stream_of(HANDLE file, const char *mode) {
-    const int descriptor = _open_osfhandle((intptr_t)file, _O_BINARY | _O_NOINHERIT);
-    FILE *stream = descriptor < 0 ? NULL : _fdopen(descriptor, mode);
-    if (stream) return stream;
-    if (descriptor < 0)
-        CloseHandle(file);
-    else
-        _close(descriptor);
-    errno = EMFILE;
-    return NULL;
-}
-
 FILE *os_file_open(const char *path, file_status *status) {
     const HANDLE file = windows_open(path, GENERIC_READ, SHARE_ALL, OPEN_EXISTING);
     if (!file) return NULL;
-    if (read_status(file, status)) return stream_of(file, "rb");
+    if (read_status(file, status)) return windows_stream(file, "rb");
     windows_close(file);
     return NULL;
 }
@@ -211,7 +197,7 @@ static FILE *open_temporary(const char *path, char *temporary, size_t size) {
         snprintf(temporary, size, "%s.%u.tmp", path, number);
         const HANDLE file =
             windows_open(temporary, GENERIC_WRITE | DELETE, FILE_SHARE_READ, CREATE_NEW);
-        if (file) return stream_of(file, "wb");
+        if (file) return windows_stream(file, "wb");
         if (errno != EEXIST && errno != EBUSY) return NULL;
     }
 }

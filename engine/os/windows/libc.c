@@ -23,10 +23,15 @@ char *stpcpy(char *to, const char *from) {
 }
 
 FILE *fopen(const char *path, const char *mode) {
-    wchar_t wide[WIDE_PATH_LENGTH];
-    wchar_t wide_mode[] = {(wchar_t)mode[0], L'b', L'N', 0, 0};
-    if (strchr(mode, '+')) wide_mode[3] = L'+';
-    return windows_path(path, wide) ? _wfopen(wide, wide_mode) : NULL;
+    const bool updates = strchr(mode, '+');
+    const DWORD access = (*mode == 'r' || updates ? GENERIC_READ : 0) |
+                         (*mode != 'r' || updates ? GENERIC_WRITE : 0);
+    const DWORD disposition = *mode == 'r'        ? OPEN_EXISTING
+                              : *mode == 'a'      ? OPEN_ALWAYS
+                              : strchr(mode, 'x') ? CREATE_NEW
+                                                  : CREATE_ALWAYS;
+    const HANDLE file = windows_open(path, access, SHARE_ALL, disposition);
+    return file ? windows_stream(file, (char[]){*mode, 'b', updates ? '+' : 0, 0}) : NULL;
 }
 
 int remove(const char *path) {

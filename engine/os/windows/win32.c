@@ -1,6 +1,8 @@
 #include "os/windows/win32.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <io.h>
 #include <math.h>
 #include <wchar.h>
 
@@ -80,6 +82,19 @@ HANDLE windows_open(const char *path, DWORD access, DWORD sharing, DWORD disposi
     const HANDLE file = CreateFileW(wide, access, sharing, NULL, disposition, flags, NULL);
     if (file != INVALID_HANDLE_VALUE) return file;
     windows_failed();
+    return NULL;
+}
+
+FILE *windows_stream(HANDLE file, const char *mode) {
+    const int flags = _O_BINARY | _O_NOINHERIT | (*mode == 'a' ? _O_APPEND : 0);
+    const int descriptor = _open_osfhandle((intptr_t)file, flags);
+    FILE *stream = descriptor < 0 ? NULL : _fdopen(descriptor, mode);
+    if (stream) return stream;
+    if (descriptor < 0)
+        CloseHandle(file);
+    else
+        _close(descriptor);
+    errno = EMFILE;
     return NULL;
 }
 

@@ -30,6 +30,9 @@ bool windows_temporary_folder(char *path);
 /* CreateFile, for a folder too. NULL on failure. */
 HANDLE windows_open(const char *path, DWORD access, DWORD sharing, DWORD disposition);
 
+/* Takes the handle, even if it fails. */
+FILE *windows_stream(HANDLE file, const char *mode);
+
 /* Leaves errno and GetLastError as they were. */
 void windows_close(HANDLE handle);
 
