@@ -57,6 +57,7 @@ include(cmake/libraries.cmake)
 if(NEAP_LUA)
   include(cmake/lua_host.cmake)
 endif()
+include(cmake/licences.cmake)
 
 if(NEAP_INSTALL)
   include(cmake/install.cmake)

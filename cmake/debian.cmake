@@ -5,6 +5,13 @@ endif()
 set(usr ${CPACK_TEMPORARY_DIRECTORY}/usr)
 file(MAKE_DIRECTORY ${usr}/share/doc/neap)
 file(COPY_FILE ${CPACK_RESOURCE_FILE_LICENSE} ${usr}/share/doc/neap/copyright)
+file(GLOB others ${CPACK_NEAP_LICENCES}/*.txt)
+list(FILTER others EXCLUDE REGEX "/neap[.]txt$")
+foreach(file ${others})
+  get_filename_component(name ${file} NAME_WLE)
+  file(READ ${file} text)
+  file(APPEND ${usr}/share/doc/neap/copyright "\n---- ${name} ----\n\n${text}")
+endforeach()
 
 # Debian's LuaJIT looks for C modules only in the architecture's folder.
 if(NOT "${CPACK_NEAP_BINDING}" STREQUAL "${CPACK_NEAP_DEBIAN_BINDING}")

@@ -97,6 +97,21 @@ else()
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/lua SYMBOLIC)
 endif()
 
+# For `neap ship`: a program for a game's runtime/, which is laid out as the build folder is. The binding there finds its
+# libraries in neap_home/lib. Unlike a RUNPATH, an RPATH also holds for the libraries that those need.
+function(neap_look_for_libraries target folder)
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN/${folder})
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+endfunction()
+if(NOT WIN32)
+  neap_look_for_libraries(neap_core neap_home/lib)
+  neap_add_program(neap_shipped_program lua .)
+  set_target_properties(neap_shipped_program PROPERTIES
+    OUTPUT_NAME neap-shipped RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/neap_home>)
+  add_dependencies(neap_program neap_shipped_program)
+endif()
+
 # The server behind `neap serve` and world:serve. Nothing else needs it, so a shipped game may leave it out.
 if(NEAP_SERVE)
   pkg_check_modules(NEAP_HTTP REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.74)
@@ -105,6 +120,7 @@ if(NEAP_SERVE)
   target_include_directories(neap_serve PRIVATE engine)
   target_link_libraries(neap_serve PRIVATE PkgConfig::NEAP_HTTP neap_archive)
   target_link_options(neap_serve PRIVATE LINKER:-z,nodelete)
+  neap_look_for_libraries(neap_serve lib)
   add_dependencies(neap_core neap_serve)
 
   # The page's plotting library, with its licence: as Debian lays them out, or as npm does.
@@ -114,7 +130,6 @@ if(NEAP_SERVE)
     PATHS ${dygraphs_folder}/../../doc/libjs-dygraphs ${dygraphs_folder}/..)
   set(page_libraries ${PROJECT_BINARY_DIR}/neap_home/page)
   configure_file(${NEAP_DYGRAPHS} ${page_libraries}/dygraph.min.js COPYONLY)
-  configure_file(${NEAP_DYGRAPHS_LICENSE} ${page_libraries}/dygraph.LICENSE.txt COPYONLY)
 endif()
 
 # lua/neap looks in neap_home/, beside the binding, for the standard packs' manifests and for kernel.h.

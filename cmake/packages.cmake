@@ -1,13 +1,18 @@
-# What `cpack` makes of the install: a .deb and a tarball.
+# What `cpack` makes of the install: a .deb and a tarball, or for Windows a zip.
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_PACKAGE_CONTACT "the Neap authors")
 set(CPACK_PACKAGE_VENDOR "the Neap authors")
 set(CPACK_PACKAGE_FILE_NAME neap-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+if(WIN32)
+  set(CPACK_GENERATOR ZIP)
+  set(CPACK_PACKAGE_FILE_NAME neap-${PROJECT_VERSION}-windows-${CMAKE_SYSTEM_PROCESSOR})
+endif()
 set(CPACK_PACKAGE_DESCRIPTION "Data and systems are declared in Lua. A C core stores the data in columns, and
 runs native kernels over them on every core, with the same result on any
 number of threads.")
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_NEAP_LICENCES ${licences})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
@@ -28,7 +33,7 @@ if(NEAP_LUA)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "libluajit2-5.1-2 (>= 2.1-20230119) | libluajit-5.1-2 (>= 2.1.0), lua-argparse, lua-cjson, lua-filesystem")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler, libc6-dev | libc-dev, lua-busted")
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++ | c++-compiler, rustc")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++ | c++-compiler, rustc, gcc-mingw-w64-x86-64-posix, zip")
 endif()
 if(NEAP_LUA AND CMAKE_LIBRARY_ARCHITECTURE)
   set(CPACK_NEAP_BINDING ${binding_folder})

@@ -24,6 +24,7 @@ describe("from its sources, #slow Neap", function()
     local rock = shell(home, "luarocks --lua-version 5.1 show --tree rocks --rock-dir neap"):match "[^\n]+"
     installed.try_program(home .. "/rocks/bin/neap", rock .. "/samples")
     installed.try_luajit(home .. "/rocks")
+    installed.check_licences(home .. "/rocks")
     assert.equal("", shell(home, "luarocks --lua-version 5.1 remove --tree rocks neap >&2; find rocks -name 'neap*'"))
   end)
 

@@ -61,7 +61,8 @@ describe("an installed prefix, once moved, #slow", function()
     local variables = { ROOT = support.root }
     shell(prefix, 'diff -r "$ROOT/lua/neap" share/lua/5.1/neap', variables)
     assert.equal("", shell(prefix, [[find . -lname '/*'; grep -rlIF "$ROOT/" lib include || true]], variables))
-    assert.not_matches("PATH", shell(prefix, "readelf -d bin/neap lib/libneap.so lib/lua/5.1/neap_core.so"))
+    local dynamic = shell(prefix, "readelf -d bin/neap lib/libneap.so lib/lua/5.1/neap_core.so")
+    assert.not_matches("PATH", (dynamic:gsub("[^\n]*%[%$ORIGIN/neap_home/lib%]", "")))
   end)
 
   it("has libraries that define only names of Neap's, and a soname", function()
@@ -121,6 +122,7 @@ describe("cpack #slow", function()
     local folder = installed.folder()
     shell(folder, 'tar -xf "$FROM"/neap-*.tar.gz --strip-components=1', { FROM = pack "TGZ" })
     installed.try_program(folder .. "/bin/neap", folder .. "/share/neap/samples")
+    installed.check_licences(folder)
   end)
 
   it("makes a .deb that asks for what it needs, and is where Debian's LuaJIT looks", function()
@@ -131,6 +133,8 @@ describe("cpack #slow", function()
     end
     local least = depends:match "^libluajit2%-5%.1%-2 %(>= 2%.1%-2023%d+%) | libluajit%-5%.1%-2 %(>= (.-)%)"
     shell(folder, "dpkg --compare-versions 2.1.0~beta3+git20220320+dfsg-4.1 lt " .. least)
+    installed.check_licences(folder .. "/root")
+    support.contains(support.read(folder .. "/root/usr/share/doc/neap/copyright"), "SIL OPEN FONT LICENSE")
     installed.try_program(folder .. "/root/usr/bin/neap", folder .. "/root/usr/share/neap/samples")
 
     support.write(folder .. "/hosted.lua", support.read "spec/fixtures/hosted.lua")

@@ -120,7 +120,8 @@ describe("the game for LÖVE #native", function()
 
   it("draws and runs them too once it is shipped as the manual says #slow", function()
     local folder = with_player()
-    installed.shell(folder, installed.block("docs/love.md", "Shipping a game", "sh"), { PREFIX = installed.prefix() })
-    check_played(folder, 'mv fireflies "déjà vu"; love "déjà vu/fireflies.love" 10000', 5000)
+    local variables = { PATH = installed.prefix() .. "/bin:" .. os.getenv "PATH" }
+    installed.shell(folder, installed.block("docs/love.md", "Shipping a game", "sh"), variables)
+    check_played(folder, 'mv dist/fireflies-linux "déjà vu"; "déjà vu/play" 10000', 5000)
   end)
 end)

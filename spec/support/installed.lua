@@ -53,6 +53,12 @@ function installed.try_program(program, samples)
   assert.matches("1 success.*ok   air%.drag", neap "pack test air")
 end
 
+---Asserts that there are the licences of what every package has in it, in some folder below this one.
+function installed.check_licences(folder)
+  local terms = installed.shell(folder, "find . -path '*/neap_home/licences/*' -type f -exec cat {} +")
+  support.contains(terms, support.read "LICENSE", "SIL OPEN FONT LICENSE", "Yann Collet")
+end
+
 ---Asserts that stock luajit runs every kind of body, with the paths that the manual gives for a prefix.
 function installed.try_luajit(prefix)
   local folder = installed.folder()

@@ -28,33 +28,45 @@ compiler.LEVELS = compiler.levels(platforms.HERE)
 
 local USUAL, GNU = { CC = "cc", CXX = "c++" }, { CC = "gcc", CXX = "g++" }
 
----The words that start a compiler, and the variable that sets them. For another platform that is one such as
----CC_WINDOWS.
+---A variable of the environment, or for another platform its twin, such as CC_WINDOWS.
+---@param variable string
+---@param platform neap.Platform? by default, this one
+---@return string
+function compiler.variable(variable, platform)
+  return platform and platform ~= platforms.HERE and variable .. "_" .. platform.name:upper() or variable
+end
+
+---The words that start a compiler, and the variable that sets them.
 ---@param variable "CC"|"CXX"
 ---@param platform neap.Platform? by default, this one
 ---@return string[] words
 ---@return string variable
 function compiler.command(variable, platform)
   local default = (platforms.IS_WINDOWS and GNU or USUAL)[variable]
-  if platform and platform ~= platforms.HERE then
-    variable, default = variable .. "_" .. platform.name:upper(), platform.prefix .. GNU[variable]
-  end
-  return shell.words(shell.setting(variable, default)), variable
+  if platform and platform ~= platforms.HERE then default = platform.prefix .. GNU[variable] end
+  local name = compiler.variable(variable, platform)
+  return shell.words(shell.setting(name, default)), name
 end
 
----Why no C can be compiled here, if none can. It doesn't run the compiler.
+---Why no C, or no C++, can be compiled here, if none can. It doesn't run the compiler.
 ---@param platform neap.Platform? by default, this one
+---@param kind "CC"|"CXX"|nil
 ---@return string?
-function compiler.missing(platform)
-  local words, variable = compiler.command("CC", platform)
+function compiler.missing(platform, kind)
+  kind = kind or "CC"
+  local words, variable = compiler.command(kind, platform)
   local program = words[1] or ""
   local folders = paths.has_folder(program) and { "." } or paths.list(shell.setting("PATH", "/usr/bin:/bin"))
   for _, folder in ipairs(folders) do
     local path = paths.join(folder, program)
     if files.is_file(path) or files.is_file(path .. platforms.HERE.program) then return nil end
   end
-  local wanted = (platform or platforms.HERE) == platforms.windows and "mingw-w64's gcc" or "gcc or clang"
-  return ("there is no C compiler: %s was not found; install %s, or set %s"):format(program, wanted, variable)
+  local wanted = (platform or platforms.HERE) == platforms.windows and "mingw-w64's %s" or "%s or clang"
+  if platform == platforms.windows and not platforms.IS_WINDOWS then
+    wanted = wanted .. " (on Debian, %s-mingw-w64-x86-64-posix)"
+  end
+  local message = "there is no %s compiler: %s was not found; install %s, or set %s"
+  return message:format(kind == "CC" and "C" or "C++", program, wanted:format(GNU[kind], GNU[kind]), variable)
 end
 
 ---Starts a program, with no shell.

@@ -60,12 +60,13 @@ end
 
 local DEVICES = { "con", "prn", "aux", "nul", "conin%$", "conout%$", "com%d", "lpt%d", "com\194.", "lpt\194." }
 
----The first part of a relative path that this platform would not take for a plain file of that name. To Windows,
+---The first part of a relative path that a platform would not take for a plain file of that name. To Windows,
 ---"nul.txt" is a device, "a:b" is a hidden part of "a", and "a." is "a".
 ---@param path string
+---@param platform neap.Platform? by default, this one
 ---@return string?
-function paths.reserved_part(path)
-  for part in (windows and path or ""):gmatch "[^/\\]+" do
+function paths.reserved_part(path, platform)
+  for part in ((platform or platforms.HERE) == platforms.windows and path or ""):gmatch "[^/\\]+" do
     if part:find '[%c<>:"|?*]' or part:find "[. ]$" and part ~= "." and part ~= ".." then return part end
     for _, device in ipairs(DEVICES) do
       if (part:lower() .. "."):find("^" .. device .. " *%.") then return part end

@@ -44,4 +44,8 @@ platforms.HERE = ffi.os == "Windows" and platforms.windows or platforms.linux
 
 platforms.IS_WINDOWS = platforms.HERE == platforms.windows
 
+---@param platform neap.Platform
+---@return neap.Platform
+function platforms.other(platform) return platform == platforms.windows and platforms.linux or platforms.windows end
+
 return platforms

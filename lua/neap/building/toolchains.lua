@@ -10,7 +10,7 @@ local toolchains = {}
 ---@class neap.Toolchain
 ---@field name string of the language
 ---@field variable string of the environment, which names the compiler
----@field commands fun(pack: neap.Pack, outputs: table<string, string>, scratch: string): string[][] to run in order
+---@field commands fun(pack: neap.Pack, to: table<string, string>, platform: neap.Platform, scratch: string): string[][]
 
 local function add(words, ...)
   for _, word in ipairs { ... } do
@@ -24,23 +24,25 @@ local function begin(words, flags, ...) return shell.words(shell.setting(flags, 
 
 ---A library's own name carries the mark of its sources. A DLL takes that from the name of the file that is written.
 ---@return string?
-local function soname(pack, prefix)
-  return not platforms.IS_WINDOWS and prefix .. "-soname," .. libraries.mark(pack) or nil
+local function soname(pack, platform, prefix)
+  return platform ~= platforms.windows and prefix .. "-soname," .. libraries.mark(pack) or nil
 end
 
 ---@return neap.Toolchain
 local function c_family(name, variable, flags)
-  local function commands(pack, outputs)
-    local list = {}
-    for i, simd in ipairs(compiler.LEVELS) do
-      local words = begin(compiler.command(variable), flags, "-O3", "-g", "-Wall")
+  local function commands(pack, outputs, platform)
+    local list, missing = {}, platform ~= platforms.HERE and compiler.missing(platform, variable)
+    if missing then error(('pack "%s": %s'):format(pack.name, missing), 0) end
+    local own_flags = compiler.variable(flags, platform)
+    for i, simd in ipairs(compiler.levels(platform)) do
+      local words = begin(compiler.command(variable, platform), own_flags, "-O3", "-g", "-Wall")
       shell.words(compiler.ROUNDING .. (simd == "avx2" and " -mavx2 -w" or ""), words)
-      shell.words(platforms.HERE.flags, words)
+      shell.words(platform.flags, words)
       add(words, "-shared", "-fPIC", "-fvisibility=hidden", "-I", compiler.INCLUDE)
       for _, source in ipairs(libraries.sources(pack)) do
         add(words, "-x", languages.of(source), pack.folder .. "/" .. source)
       end
-      list[i] = add(words, "-o", outputs[simd], "-lm", soname(pack, "-Wl,"))
+      list[i] = add(words, "-o", outputs[simd], "-lm", soname(pack, platform, "-Wl,"))
     end
     return list
   end
@@ -60,7 +62,11 @@ end
 
 ---Rust never fuses or reorders floating-point operations, so it needs no flag for that. Unwinding lets a kernel's
 ---panic fail only its system.
-local function rust_commands(pack, outputs, scratch)
+local function rust_commands(pack, outputs, platform, scratch)
+  if platform ~= platforms.HERE then
+    local message = 'pack "%s": Rust is built only for the platform that builds it; run `neap pack build` on %s'
+    error(message:format(pack.name, platform.title), 0)
+  end
   local function rustc(kind, name, source, output)
     local words = begin(shell.words(shell.setting("RUSTC", "rustc")), "RUSTFLAGS", "-Copt-level=3", "-Cstrip=debuginfo")
     add(words, "--edition=2021", "-Cpanic=unwind")
@@ -71,7 +77,7 @@ local function rust_commands(pack, outputs, scratch)
   for _, simd in ipairs(compiler.LEVELS) do
     local words = rustc("cdylib", "pack", root, outputs[simd])
     if simd == "avx2" then add(words, "-Ctarget-feature=+avx2", "-Awarnings") end
-    list[#list + 1] = add(words, "--extern", "neap=" .. bindings, soname(pack, "-Clink-arg=-Wl,"))
+    list[#list + 1] = add(words, "--extern", "neap=" .. bindings, soname(pack, platform, "-Clink-arg=-Wl,"))
   end
   return list
 end

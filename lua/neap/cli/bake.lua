@@ -7,6 +7,7 @@ local files = require "neap.base.files"
 local job = require "neap.compile.job"
 local kernels = require "neap.compile.kernels"
 local libraries = require "neap.compile.libraries"
+local loading = require "neap.packs.loading"
 local options = require "neap.cli.options"
 local paths = require "neap.base.paths"
 local platforms = require "neap.base.platforms"
@@ -40,7 +41,7 @@ function bake.declare(parser)
   local command = parser:command("bake", "Build a script's Lua bodies ahead of time, for players with no C compiler.")
   script.declare(command)
   command:argument("dir", "The folder to write. A world looks in baked/ beside its script."):convert(output_folder)
-  command:option("--for", "The platform that will run them. (default: this one)"):choices { "linux", "windows" }
+  options.add_platform(command)
   options.add_whole(command, "--ticks", "How many ticks to run, to meet the bodies' variants.", 0, 2 ^ 53):default "100"
   options.add_whole(command, "--seed", "The seed of all random numbers.", -2 ^ 53, 2 ^ 53):default "1"
 end
@@ -93,10 +94,12 @@ local function note_bodies(state, bodies, args, is_thorough)
 end
 
 ---Runs the script.
+---@param args table
 ---@return neap.BakedBody[]
 ---@return neap.Library[] all that they translated to
-local function gather(args)
-  local bodies, met = {}, {}
+---@return neap.Pack[] that it loaded
+function bake.gather(args)
+  local bodies, met, packs = {}, {}, nil
   function libraries.on_translated(library)
     if not met[library.name] then table.insert(met, library) end
     met[library.name] = true
@@ -111,8 +114,9 @@ local function gather(args)
       note_bodies(states.open(world, "step"), bodies, args, stopped or tick == args.ticks or math.frexp(tick) == 0.5)
       if stopped then break end
     end
+    packs = { unpack(loading.packs(states.open(world, "step")).order) }
   end)
-  return bodies, met
+  return bodies, met, packs or {}
 end
 
 ---Builds each library for each SIMD level, as many at once as there are cores. Each appears by a rename.
@@ -164,6 +168,21 @@ local function report(bodies, met, folder, platform)
   text.say("baked %d of %s into %s: %s", count, text.counted(#bodies, "body", "bodies"), folder, built)
 end
 
+---Builds what `gather` found into a folder, and lists it.
+---@param bodies neap.BakedBody[]
+---@param met neap.Library[]
+---@param folder string
+---@param platform neap.Platform
+---@param shown string the folder, as the list names it
+function bake.build(bodies, met, folder, platform, shown)
+  files.make_folder(folder)
+  local drafts, remove = scratch.make(folder .. "/.bake-")
+  local done, problem = pcall(build_all, met, drafts, folder, platform)
+  remove()
+  if not done then error(problem, 0) end
+  report(bodies, met, shown, platform)
+end
+
 ---@param args table
 ---@return integer code
 function bake.run(args)
@@ -171,14 +190,8 @@ function bake.run(args)
   local missing = compiler.missing(platform)
   if missing then error(missing, 0) end
   files.make_folder(args.dir)
-  local drafts, remove = scratch.make(args.dir .. "/.bake-")
-  local done, problem = pcall(function()
-    local bodies, met = gather(args)
-    build_all(met, drafts, args.dir, platform)
-    report(bodies, met, args.dir, platform)
-  end)
-  remove()
-  if not done then error(problem, 0) end
+  local bodies, met = bake.gather(args)
+  bake.build(bodies, met, args.dir, platform, args.dir)
   return 0
 end
 

@@ -12,7 +12,8 @@ local cli = {}
 ---@field conflict (fun(args: table): string?)? says what is wrong with the options together
 
 -- Each is a neap.Command in the module neap.cli.NAME.
-local COMMANDS = { "run", "plan", "lua", "pack", "bake", "check", "sweep", "inspect", "repl", "serve", "types" }
+local COMMANDS =
+  { "run", "plan", "lua", "pack", "bake", "ship", "check", "sweep", "inspect", "repl", "serve", "types" }
 
 ---@param name string
 ---@return neap.Command

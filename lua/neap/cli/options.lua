@@ -112,4 +112,10 @@ function options.add_whole(command, name, description, low, high)
   return command:option(name, description):argname("N"):convert(options.whole(name, low, high))
 end
 
+---Adds --for to a command.
+---@param command any
+function options.add_platform(command)
+  command:option("--for", "The platform that will run it. (default: this one)"):choices { "linux", "windows" }
+end
+
 return options

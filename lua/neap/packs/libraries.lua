@@ -81,25 +81,28 @@ end
 ---The library for a SIMD level. Neither result for a pack that is only Lua.
 ---@param pack neap.Pack
 ---@param simd "baseline"|"avx2"
+---@param platform neap.Platform? by default, this one
 ---@return string? path
 ---@return string? problem
-function libraries.choose(pack, simd)
-  local path = libraries.path(pack, simd)
-  if not disk.attributes(path) then path = libraries.path(pack, "baseline") end
+function libraries.choose(pack, simd, platform)
+  platform = platform or platforms.HERE
+  local path = libraries.path(pack, simd, platform)
+  if not disk.attributes(path) then path = libraries.path(pack, "baseline", platform) end
   local built, has_sources = disk.attributes(path) ~= nil, libraries.sources(pack)[1] ~= nil
-  if not built and disk.attributes(libraries.path(pack, "avx2")) and not has_sources then
+  if not built and disk.attributes(libraries.path(pack, "avx2", platform)) and not has_sources then
     return nil, ("%s is missing; a pack needs its baseline library too"):format(path)
   end
-  local other = platforms.IS_WINDOWS and platforms.linux or platforms.windows
+  local other = platforms.other(platform)
   if not (built or has_sources) and disk.attributes(libraries.path(pack, "baseline", other)) then
     local message = "its library is for %s, and %s is missing; get the pack's build for %s"
-    return nil, message:format(other.title, paths.name(path), platforms.HERE.title)
+    return nil, message:format(other.title, paths.name(path), platform.title)
   end
   if not has_sources then return built and path or nil end
   if built and not is_stale(pack, path) then return path end
   local cause = built and "its library is stale: its sources have changed" or "it has sources but no library"
-  if pack.path ~= pack.folder then return nil, ("%s; unzip %s, and run `neap pack build`"):format(cause, pack.path) end
-  return nil, ("%s; run `neap pack build` on %s"):format(cause, pack.folder)
+  local command = "`neap pack build" .. (platform == platforms.HERE and "`" or " --for " .. platform.name .. "`")
+  if pack.path ~= pack.folder then return nil, ("%s; unzip %s, and run %s"):format(cause, pack.path, command) end
+  return nil, ("%s; run %s on %s"):format(cause, command, pack.folder)
 end
 
 return libraries

@@ -78,7 +78,10 @@ function http.refuse(status, message) error({ status = status, message = message
 ---@return neap.Http
 function http.open(port)
   if not files.is_file(LIBRARY) then
-    errors.fail "this build of Neap has no server; use one for Linux that was built with NEAP_SERVE, as the .deb is"
+    errors.fail(
+      "this build of Neap has no server; use one for Linux that was built with NEAP_SERVE, as the .deb is, "
+        .. "and ship a game with --serve"
+    )
   end
   H = H or ffi.load(LIBRARY)
   local token = native.secret() .. native.secret()

@@ -1,11 +1,12 @@
 -- `neap pack build`: compiles a folder's C, C++ or Rust.
 local building = require "neap.building"
 local libraries = require "neap.packs.libraries"
+local platforms = require "neap.base.platforms"
 local subject = require "neap.cli.pack.subject"
 
 local build = {}
 
----@param args { dir: string }
+---@param args table
 ---@return integer code
 function build.run(args)
   local pack = subject.find(args.dir, true)
@@ -19,7 +20,7 @@ function build.run(args)
     end
     io.stderr:write(('"%s" has no C, C++ or Rust files, so there is nothing to build\n'):format(pack.name))
   else
-    building.libraries(pack)
+    building.announced(pack, platforms[args["for"]] or platforms.HERE)
   end
   return 0
 end

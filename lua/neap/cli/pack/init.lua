@@ -1,4 +1,6 @@
 -- `neap pack`: writing, building, listing and testing a pack.
+local options = require "neap.cli.options"
+
 local pack = {}
 
 local ACTIONS = {
@@ -36,6 +38,7 @@ function pack.declare(parser)
     if action[1] == "new" then
       part:option("--lang", "The language of its system.", "c"):choices { "c", "cpp", "rust", "lua" }
     end
+    if action[1] == "build" then options.add_platform(part) end
     if action[1] == "test" then
       part
         :option("--deadline", "Seconds for each kernel's test, and each batch in a spec.", "10")

@@ -1,0 +1,173 @@
+-- `neap ship`: makes a folder and an archive that a player can run.
+local disk = require "neap.base.disk"
+local files = require "neap.base.files"
+local game = require "neap.cli.ship.game"
+local launchers = require "neap.cli.ship.launchers"
+local options = require "neap.cli.options"
+local paths = require "neap.base.paths"
+local platforms = require "neap.base.platforms"
+local runtime = require "neap.cli.ship.runtime"
+local scratch = require "neap.base.scratch"
+local shell = require "neap.base.shell"
+local text = require "neap.base.text"
+local tree = require "neap.cli.ship.tree"
+
+---@class neap.Shipment
+---@field args table
+---@field platform neap.Platform
+---@field folder string the game's, with no links
+---@field parent string of the shipped folder, with no links
+---@field name string of the shipped folder
+---@field out string the draft of that
+---@field host "love"|"run"|"lua" what plays it: LÖVE, or a command of `neap`
+---@field entry string the file that the host is given, from the game's top
+---@field scripts string[] to bake, from there
+---@field are_guesses boolean? nobody named those
+---@field love_program string? in the folder of --love
+
+local ship = {}
+
+local function existing(path)
+  local real = files.real(path)
+  if real then return real end
+  return nil, ("there is no '%s'"):format(path)
+end
+
+---@param parser any
+function ship.declare(parser)
+  local command = parser:command("ship", "Make a folder and an archive that a player can run.")
+  command:argument("game", "The game's folder, or the Lua file at its top that starts it."):convert(existing)
+  options.add_platform(command)
+  command:option("--out", "The folder to make them in.", "dist"):argname "DIR"
+  command:option("--name", "The game's name. (default: that of GAME)")
+  command:option("--love", "A folder with LÖVE for the platform, to include."):argname("DIR"):convert(existing)
+  command:option("--runtime", "The folder of Neap for Windows."):argname("DIR"):convert(existing)
+  command:option("--script", "A script to bake. (default: each that is found)"):argname("FILE"):count "*"
+  options.add_whole(command, "--ticks", "How many ticks to run each, to meet its bodies.", 0, 2 ^ 53):default "100"
+  command:option("--trust", "Let a pack that asks for it run outside the sandbox."):argname("NAME"):count "*"
+  command:flag("--no-bake", "Bake nothing, so that bodies need no compiler here.")
+  command:flag("--serve", "Include the server of world:serve, on Linux.")
+end
+
+---@param args table
+---@return string?
+function ship.conflict(args)
+  local is_windows = args["for"] == "windows"
+  if args.runtime and not is_windows then return "--runtime is Neap for Windows; add --for windows" end
+  if args.serve and is_windows then return "there is no server for Windows; leave out --serve" end
+  if args.name and (args.name:find "[/\\]" or not args.name:find "^[^.]") then
+    return ("--name must be a plain name, not '%s'; --out sets the folder"):format(args.name)
+  end
+end
+
+local function uses_love(folder)
+  local code = (files.read(folder .. "/conf.lua") or "") .. "\n" .. (files.read(folder .. "/main.lua") or "")
+  return code:find "%f[%w_]love%.%a" ~= nil
+end
+
+---Whether a file is for `neap run`, and not a program that makes its own world.
+local function returns_function(path)
+  local code = "\n" .. files.without_bom(files.read(path) or "")
+  return code:find "[\r\n]return%s" ~= nil and not code:find "%.world%s*[({]"
+end
+
+local function named_script(job, given)
+  local path = files.real(paths.join(job.folder, given)) or files.real(given)
+  if path and files.is_file(path) and paths.is_within(path, job.folder) then return path:sub(#job.folder + 2) end
+  error(("--script: %s is no file in %s"):format(given, job.folder), 0)
+end
+
+---Works out what plays the game, and what to bake.
+---@param job neap.Shipment
+local function plan(job)
+  local args = job.args
+  local entry = args.game ~= job.folder and paths.name(args.game) or nil
+  for i, given in ipairs(args.script) do
+    job.scripts[i] = named_script(job, given)
+  end
+  if not job.scripts[1] then
+    job.scripts, job.are_guesses = game.find_scripts(job), true
+  end
+  entry = entry or files.is_file(job.folder .. "/main.lua") and "main.lua" or not job.scripts[2] and job.scripts[1]
+  if not entry then error(("%s has no main.lua; name the file that starts the game"):format(job.folder), 0) end
+  if not entry:find "%.lua$" then error(("%s is not a Lua file; name the game's folder"):format(args.game), 0) end
+  job.entry = entry
+  if entry == "main.lua" and (args.love or uses_love(job.folder)) then
+    job.host = "love"
+  elseif args.love then
+    error(("LÖVE starts a game at main.lua, not %s; leave out --love"):format(entry), 0)
+  elseif returns_function(job.folder .. "/" .. entry) then
+    job.host = "run"
+    if job.are_guesses then
+      job.scripts, job.are_guesses = { entry }, false
+    end
+  end
+end
+
+local function archive(job, drafts)
+  assert(require("lfs").chdir(drafts))
+  if job.platform == platforms.windows then
+    tree.execute { "zip", "-qrX", "./" .. job.name .. ".zip", "./" .. job.name }
+    return job.name .. ".zip"
+  end
+  local name = job.name .. ".tar.gz"
+  tree.execute { "tar", "--owner=0", "--group=0", "--numeric-owner", "-czf", "./" .. name, "--", job.name }
+  return name
+end
+
+---Nothing appears, and nothing earlier is replaced, until all is made.
+local function make(job, drafts)
+  job.out = drafts .. "/" .. job.name
+  runtime.add(job)
+  game.add(job)
+  local launcher = launchers.add(job)
+  local held, file = files.list(job.out .. "/game"), archive(job, drafts)
+  disk.rename(job.parent .. "/" .. job.name, drafts .. "/earlier")
+  for _, name in ipairs { job.name, file } do
+    files.check(job.parent .. "/" .. name, disk.rename(drafts .. "/" .. name, job.parent .. "/" .. name))
+  end
+  local shown = job.args.out:gsub("/*$", "/", 1)
+  text.say("game/ has %s", table.concat(held, ", "))
+  local megabytes = disk.attributes(job.parent .. "/" .. file, "size") / 1e6
+  text.say("made %s%s, and %s%s of %.1f MB; players start %s", shown, job.name, shown, file, megabytes, launcher)
+end
+
+---@param args table
+---@return integer code
+function ship.run(args)
+  if platforms.IS_WINDOWS then error("neap ship runs only on Linux, from where it ships for Windows too", 0) end
+  local platform = platforms[args["for"]] or platforms.HERE
+  local folder = files.is_folder(args.game) and args.game or files.parent(args.game)
+  if paths.is_within(files.real(shell.setting("HOME", "/")) or "/", folder) or folder == "/" then
+    error(("all of %s would be shipped; move the game to a folder of its own"):format(args.game), 0)
+  end
+  if platform == platforms.windows then runtime.check_windows(args.runtime) end
+  if args.serve and not files.is_file(files.HOME .. "/neap_serve.so") then
+    error("this build of Neap has no server; leave out --serve, or build it with NEAP_SERVE", 0)
+  end
+  local is_named = args.game ~= folder and paths.name(args.game) ~= "main.lua"
+  local name = args.name or is_named and paths.name(args.game):gsub("%.lua$", "") or paths.name(folder)
+  ---@type any
+  local job = { args = args, platform = platform, folder = folder, host = "lua", scripts = {} }
+  job.name = name .. "-" .. platform.name
+  if paths.reserved_part(job.name, platform) then
+    error(("Windows allows no folder named %s; set --name"):format(job.name), 0)
+  end
+  job.love_program = args.love and launchers.love_program(args.love, platform)
+  plan(job)
+
+  files.make_folder(args.out)
+  job.parent = files.real(args.out)
+  local target = job.parent .. "/" .. job.name
+  local is_earlier = game.is_shipped(target) and not paths.is_within(folder, target)
+  if disk.symlinkattributes(target) and not is_earlier then
+    error(("%s is in the way; move it, or set --out or --name"):format(target), 0)
+  end
+  local drafts, remove = scratch.make(job.parent .. "/.ship-")
+  local done, problem = pcall(make, job, drafts)
+  remove()
+  if not done then error(problem, 0) end
+  return 0
+end
+
+return ship
