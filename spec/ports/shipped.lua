@@ -10,7 +10,7 @@ describe("a shipped game", function()
   local function shell(commands) return (installed.shell(folder, commands, variables):gsub("\r", "")) end
 
   local function played_under_wine(name, words)
-    return shell(([[rm -rf 'Жук 100%%'; mkdir 'Жук 100%%'; cd 'Жук 100%%'; cmake -E tar xf ../dist/%s-windows.zip
+    return shell(([[rm -rf 'Жук (2)'; mkdir 'Жук (2)'; cd 'Жук (2)'; cmake -E tar xf ../dist/%s-windows.zip
       WINEPATH= "$ROOT/ports/windows" run wine cmd /c '%s-windows\play.bat' %s | cat]]):format(name, name, words or ""))
   end
 

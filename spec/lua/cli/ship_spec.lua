@@ -89,7 +89,7 @@ describe("neap ship #native", function()
       neap ship game >&2
       cd game; neap lua main.lua]]
     assert.matches("^drift compiled\nair/air_drag kernel\n%x+\n$", hash)
-    local play = [[mkdir 'wh?y; 100%'; tar -xf dist/game-linux.tar.gz -C 'wh?y; 100%'; rm -r game more dist .cache
+    local play = [[mkdir 'why: $100%'; tar -xf dist/game-linux.tar.gz -C 'why: $100%'; rm -r game more dist .cache
       ln -s wh*/game-linux/play link
       CC=/absent/cc ./link]]
     assert.equal(hash, shell(play))

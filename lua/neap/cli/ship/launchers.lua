@@ -27,7 +27,8 @@ exec love . "$@"
 local BAT = [[
 @echo off
 setlocal
-pushd "%~dp0game" || exit /b 1
+pushd "%~dp0game"
+if errorlevel 1 exit /b 1
 set "LUA_PATH=..\runtime\lua\?.lua;..\runtime\lua\?\init.lua;.\?.lua;.\?\init.lua"
 set "LUA_CPATH=..\runtime\?.dll;.\?.dll"
 ]]

@@ -9,6 +9,7 @@ local runtime = {}
 
 local HOW_TO_GET = "unpack neap-%s-windows-x86_64.zip, which `./dev package --for windows` makes in Neap's checkout, "
   .. "and name its folder with --runtime"
+local COMMON = "/usr/share/common-licenses/"
 local OF_WINDOWS = { "neap.exe", "neap_core.dll", "lua51.dll", "lfs.dll", "cjson.dll", "lua", "neap_home" }
 
 ---Raises unless a folder has Neap for Windows, built from the source that this one was. Any other would translate
@@ -47,7 +48,8 @@ local function add_licence(path, out)
     return text.complain(("found no licence for %s; add it to licences/ before you pass the game on"):format(path))
   end
   files.write(("%s/licences/%s.txt"):format(out, name), terms)
-  for common, stem in terms:gmatch "(/usr/share/common%-licenses/([%w.-]*%w))" do
+  for stem in terms:gsub("License: ", COMMON):gmatch(COMMON:gsub("%-", "%%-") .. "([%w.-]*%w)") do
+    local common = COMMON .. stem
     if files.is_file(common) then files.copy(common, ("%s/licences/%s.txt"):format(out, stem)) end
   end
 end
