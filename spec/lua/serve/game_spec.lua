@@ -1,7 +1,7 @@
 local served = require "spec.support.served"
 local support = require "spec.support"
 
-describe("world:serve #native", function()
+describe("world:serve #native #native", function()
   after_each(served.cleanup)
 
   local function herd() return support.world():use(assert(load(served.HERD))()) end

@@ -1,7 +1,7 @@
 local served = require "spec.support.served"
 local support = require "spec.support"
 
-describe("the server of neap serve #native", function()
+describe("the server of neap serve #native #native", function()
   local client
   before_each(function() client = served.script(served.HERD) end)
   after_each(served.cleanup)

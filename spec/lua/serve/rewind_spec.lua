@@ -1,7 +1,7 @@
 local served = require "spec.support.served"
 local support = require "spec.support"
 
-describe("rewinding a served world", function()
+describe("rewinding a served world #native", function()
   after_each(served.cleanup)
 
   local function move(client, y) client:post("set", { id = 1, component = "Position", field = "y", value = y }) end

@@ -1,7 +1,7 @@
 local served = require "spec.support.served"
 local support = require "spec.support"
 
-describe("steering a served world", function()
+describe("steering a served world #native", function()
   after_each(served.cleanup)
 
   local function save(client, from, to) support.write(client.path, served.herd_with(from, to)) end
