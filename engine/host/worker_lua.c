@@ -78,10 +78,12 @@ static void dispatch_watched(lua_vm *vm, struct system *system) {
 
 void worker_lua_run(context *context, struct system *system) {
     if (!context->worker_lua) {
+        /* Reading Neap's modules from a slow disk is no part of the body's deadline. */
+        guard_end_body(&context->guard);
         critical_section_enter();
         context->worker_lua = make_lua(context->world, context);
         critical_section_leave();
-        guard_note_progress(&context->guard);
+        guard_begin_body(&context->guard);
     }
     if (context->worker_lua)
         dispatch_watched(context->worker_lua, system);

@@ -13,6 +13,7 @@ static int errno_of(DWORD code) {
     case ERROR_INVALID_DRIVE:
     case ERROR_BAD_NETPATH:
     case ERROR_BAD_NET_NAME:
+    case ERROR_INVALID_NAME:
     case ERROR_BAD_PATHNAME: return ENOENT;
     case ERROR_DIRECTORY: return ENOTDIR;
     case ERROR_FILE_EXISTS:
@@ -33,7 +34,6 @@ static int errno_of(DWORD code) {
     case ERROR_BROKEN_PIPE:
     case ERROR_NO_DATA: return EPIPE;
     case ERROR_BAD_EXE_FORMAT: return ENOEXEC;
-    case ERROR_INVALID_NAME:
     case ERROR_INVALID_PARAMETER: return EINVAL;
     default: return EIO;
     }

@@ -54,7 +54,7 @@ describe("a save file", function()
     refuses("return function(world) end", "not a Neap save")
     refuses(support.read(path):gsub("\r\n", "\n") .. "", "line ends were converted")
     support.fails(function() world:load "spec" end, "is a folder")
-    support.fails(function() world:load(path .. "?") end, "No such file")
+    support.fails(function() world:load(path .. "x") end, "No such file")
   end)
 
   it("is refused if a later Neap wrote what this one needs and doesn't know", function()

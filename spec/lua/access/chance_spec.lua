@@ -3,7 +3,7 @@ local support = require "spec.support"
 local C = require("neap.base.native").C
 
 ffi.cdef "double erfc(double); double lgamma(double);"
-local libm = ffi.load "libm.so.6"
+local libm = ffi.load(ffi.os == "Windows" and "ucrtbase" or "libm.so.6")
 
 local COUNT = 100000
 
