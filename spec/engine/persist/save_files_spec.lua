@@ -125,7 +125,7 @@ describe("a save file", function()
     assert.same({ "nan", "nan" }, read)
   end)
 
-  it("stays whole, and alone, when a new one can't be written in full", function()
+  it("stays whole, and alone, when a new one can't be written in full #nowindows", function()
     local old = support.read(path)
     local limited = 'ulimit -f 1; exec "$@"'
     local script = "spec/fixtures/saves/village.lua"
@@ -154,7 +154,7 @@ describe("a save file", function()
     assert.same({ "é 1.neap" }, names_in(path:match "^.*/"))
   end)
 
-  it("keeps its permissions, and is written through a link", function()
+  it("keeps its permissions, and is written through a link #nowindows", function()
     local link = path .. ".link"
     support.execute { "chmod", "640", path }
     assert(lfs.link(path, link, true))
