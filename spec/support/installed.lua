@@ -1,5 +1,6 @@
 -- What the specs of installing share: a user's folder, the manual's commands, and a test of an installed Neap.
 local assert = require "luassert"
+local served = require "spec.support.served"
 local support = require "spec.support"
 
 local installed = { BUILD = support.program:match "^(.*)/" }
@@ -39,7 +40,16 @@ end
 ---Asserts what spec/fixtures/hosted.lua printed.
 function installed.check_hosted(output) assert.matches("lua 30\nparallel 30\ncompiled 30\nkernel 30\n", output) end
 
----Asserts that a program runs a sample and every kind of body, and makes a pack, away from the checkout.
+local function try_page(program, samples)
+  local client, replies = served.launch_program(program, "serve", samples .. "/wolves.lua", "--paused"), {}
+  for _, name in ipairs { "", "main.js", "style/base.css", "dygraph.min.js" } do
+    replies[#replies + 1] = select(2, pcall(client.request, client, "GET", name))
+  end
+  client:stop()
+  assert.same({ 200, 200, 200, 200 }, replies)
+end
+
+---Asserts that a program runs a sample and each kind of body, serves its page and makes a pack, out of the checkout.
 function installed.try_program(program, samples)
   local folder = installed.folder()
   support.write(folder .. "/hosted.lua", support.read "spec/fixtures/hosted.lua")
@@ -48,6 +58,7 @@ function installed.try_program(program, samples)
   assert.equal("-0.169075164\n-0.169087605\n", neap 'run "$SAMPLES/nbody.lua"')
   installed.check_hosted(neap "lua hosted.lua")
   assert.matches("integrate", neap "pack info motion")
+  try_page(program, samples)
   neap "pack new air"
   neap "pack build air"
   assert.matches("1 success.*ok   air%.drag", neap "pack test air")

@@ -126,9 +126,11 @@ function served.client(url, pump)
 end
 
 ---Starts the neap program, whose first line is a URL.
-function served.launch(...)
+function served.launch(...) return served.launch_program(support.program, ...) end
+
+function served.launch_program(program, ...)
   local log = support.folder() .. "/stderr"
-  local output = assert(io.popen(("echo $$; exec %s 2>%s"):format(support.command { support.program, ... }, log)))
+  local output = assert(io.popen(("echo $$; exec %s 2>%s"):format(support.command { program, ... }, log)))
   local pid, url = output:read "*l", output:read "*l"
   local client = served.client(url or error(support.read(log)))
   client.pid, client.output, client.log, running[client] = pid, output, log, true

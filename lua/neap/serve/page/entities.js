@@ -50,7 +50,11 @@ const showRows = keyedList(body, (row, index) => [index, row.cells.length], tabl
 /** @param {Entities} page */
 function show({ total, offset, columns, rows: listed }) {
   rows = listed;
-  showColumns(rows.length ? [rows[0].grid ? "Cell" : "Entity", ...columns] : []);
+  showColumns(
+    rows.length
+      ? [rows[0].grid ? "Cell" : "Entity", ...columns.map((name) => (name === "components" ? "Components" : name))]
+      : [],
+  );
   showRows(rows);
   setText(find("page-range"), total ? `${number(offset + 1)}–${number(offset + rows.length)} of ${number(total)}` : "");
   previous.disabled = offset === 0;

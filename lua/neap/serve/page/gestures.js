@@ -33,6 +33,7 @@ canvas.onpointerdown = (event) => {
   if (event.button !== 0 || !event.isPrimary) return;
   press = { x: event.clientX, y: event.clientY, dragged: false };
   canvas.setPointerCapture(event.pointerId);
+  canvas.classList.add("pointed");
 };
 canvas.onpointermove = ({ clientX: x, clientY: y, isPrimary }) => {
   if (!press || !isPrimary || (!press.dragged && Math.hypot(x - press.x, y - press.y) < DRAG_AFTER)) return;
@@ -62,10 +63,13 @@ canvas.onkeydown = (event) => {
   const arrow = ARROWS[event.key];
   if (event.altKey || event.metaKey || (!arrow && event.key !== "Enter")) return;
   event.preventDefault();
+  canvas.classList.remove("pointed");
   const step = event.shiftKey ? ARROW_STEP / 8 : ARROW_STEP;
   if (arrow) pan(arrow[0] * step, arrow[1] * step);
   else pick(0, 0, REACH.keyboard);
 };
+
+canvas.onblur = () => canvas.classList.remove("pointed");
 
 find("zoom-in").onclick = () => zoom(ZOOM_STEP);
 find("zoom-out").onclick = () => zoom(1 / ZOOM_STEP);
