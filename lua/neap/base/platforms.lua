@@ -35,8 +35,8 @@ platforms.windows = {
   separator = ";",
   prefix = "x86_64-w64-mingw32-",
   -- Windows aligns the stack to 16 bytes, and gcc spills AVX registers there as if it were 32. A player has none of
-  -- the compiler's own DLLs.
-  flags = "-Wa,-muse-unaligned-vector-move -static",
+  -- the compiler's own DLLs. Without a time in it, a library has the same bytes each time that it is built.
+  flags = "-Wa,-muse-unaligned-vector-move -static -Wl,--no-insert-timestamp,--disable-auto-image-base",
 }
 
 ---The platform of this process.

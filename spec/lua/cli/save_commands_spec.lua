@@ -22,7 +22,7 @@ describe("neap run", function()
   end)
 
   for name, signal in pairs { SIGHUP = 1, ["Ctrl-C"] = 2, SIGPIPE = 13, SIGTERM = 15, SIGXCPU = 24 } do
-    it("finishes the tick and saves on " .. name, function()
+    it("finishes the tick and saves on " .. name .. " #nowindows", function()
       local raising = script(("if ctx.tick == 9 and e.id == 1 then ffi.C.raise(%d) end"):format(signal))
       contains(select(2, exits(128 + signal, "run", raising, "--save", path)), "interrupted after tick 9")
       local resumed = exits(0, "run", raising, "--load", path, "--ticks=3", "--hash")
@@ -31,13 +31,13 @@ describe("neap run", function()
   end
 
   it(
-    "runs on through SIGHUP under nohup",
+    "runs on through SIGHUP under nohup #nowindows",
     function()
       assert.equal(0, (support.execute { "nohup", support.program, "run", script "ffi.C.raise(1)", "--ticks=3" }))
     end
   )
 
-  it("saves when the CSV can't grow, and goes on to the CSV of an unbroken run", function()
+  it("saves when the CSV can't grow, and goes on to the CSV of an unbroken run #nowindows", function()
     local wide = script("", 'world:metric("wide", function() return ("x"):rep(10) end)')
     local csv, words = path .. ".csv", { support.program, "run", wide, "--ticks=900", "--no-compile" }
     local limited = ("ulimit -f 16; exec %s --save %s --csv %s"):format(support.command(words), path, csv)
@@ -76,14 +76,15 @@ describe("neap run", function()
 
   for _, option in ipairs { "--csv", "--save" } do
     it("refuses a " .. option .. " that another run is writing", function()
-      local second = support.command { support.program, "run", script "", "--ticks=1", option, path }
+      local program = jit.os == "Windows" and arg[-1]:gsub("/", "\\") or support.quote(support.program)
+      local second = ("%s run %s --ticks=1 %s %s"):format(program, script "", option, path)
       local first = script(("if ctx.tick == 2 and e.id == 1 then os.execute(%q) end"):format(second))
       contains(select(2, exits(0, "run", first, "--ticks=3", option, path)), "another run is writing " .. path)
       if option == "--csv" then assert.equal("tick\n0\n1\n2\n3\n", support.read(path)) end
     end)
   end
 
-  it("clears the temporary file of a save that was killed, but not that of one being written", function()
+  it("clears the temporary file of a save that was killed, but not that of one being written #nowindows", function()
     local live = assert(require("neap.base.files").lock(path .. ".1.tmp"))
     support.write(path .. ".2.tmp", "half")
     exits(0, "run", script "", "--ticks=1", "--save", path)
@@ -137,7 +138,7 @@ describe("a CSV that a run goes on with", function()
     csv = path .. ".csv"
     run(0, model, "--ticks=12")
     whole = support.read(csv)
-    local killed = script("e.Count.n = ctx:random(); if ctx.tick == 9 then ffi.C.raise(9) end", METRICS)
+    local killed = script("e.Count.n = ctx:random(); if ctx.tick == 9 then ffi.C._exit(137) end", METRICS)
     run(137, killed, "--checkpoint=5", "--save", path)
   end)
   after_each(support.cleanup)

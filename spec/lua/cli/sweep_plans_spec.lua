@@ -13,8 +13,9 @@ end]]
 local folder
 
 local function exits(wanted, ...)
-  local path = "PATH=" .. support.root .. "/spec/fixtures:" .. os.getenv "PATH"
-  local code, out, err = support.execute { "env", "-C", folder, path, support.program, ... }
+  local with_fixtures = 'PATH=$0/spec/fixtures:$PATH exec "$@"'
+  local code, out, err =
+    support.execute { "sh", "-c", with_fixtures, support.root, "env", "-C", folder, support.program, ... }
   assert.equal(wanted, code, err)
   return out, err
 end
@@ -37,6 +38,10 @@ local function is_the_same_spread_out(...)
   sweep("--csv", "parts.csv", "--shard", "2/2", ...)
   sweep("--csv", "parts.csv", "--shard", "1/2", ...)
   assert.equal(whole, support.read(folder .. "/parts.csv"))
+  if jit.os == "Windows" then
+    support.contains(select(2, exits(2, "sweep", "model.lua", "--on", "slurm", ...)), "needs Linux")
+    return whole
+  end
   sweep("--csv", "cluster.csv", "--on", "slurm", "--jobs", 2, ...)
   assert.equal(whole, support.read(folder .. "/cluster.csv"))
   return whole
@@ -102,7 +107,7 @@ describe("a sweep's plan", function()
     support.contains(refusal(2, "--design", "d.csv", "--csv", "./d.csv"), "would write over the design")
   end)
 
-  it("refuses a design that is a pipe, and doesn't wait for it", function()
+  it("refuses a design that is a pipe, and doesn't wait for it #nowindows", function()
     assert.equal(0, (support.execute { "mkfifo", folder .. "/pipe" }))
     support.contains(refusal(1, "--design", "pipe"), "pipe: a design must be a plain file")
   end)

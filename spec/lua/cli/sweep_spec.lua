@@ -119,7 +119,7 @@ describe("neap sweep", function()
 
   for text, act in pairs {
     ["boom"] = 'error "boom"',
-    ["signal 9"] = 'os.execute "kill -9 $PPID"',
+    ["signal 9"] = jit.os ~= "Windows" and 'os.execute "kill -9 $PPID"' or nil,
     ["exited with code 0"] = 'local ffi = require "ffi" ffi.cdef "void _exit(int);" ffi.C._exit(0)',
   } do
     it("records a run that ends with " .. text .. ", does the rest, and can retry it", function()

@@ -82,7 +82,7 @@ describe("the cache of compiled bodies", function()
     support.fails(function() mover(true) end, "not every processor has")
   end)
 
-  it("takes CC as words, with quotes and no expansion", function()
+  it("takes CC as words, with quotes and no expansion #nowindows", function()
     local wrapper = support.write(support.folder "a b" .. "/$c c", [[test "$1" = 'x $HOME;' && shift && exec cc "$@"]])
     compiling.set("CC", ([[ sh %s x\ "$HOME;" ]]):format(support.quote(wrapper)))
     assert.equal("compiled", support.planned(mover(true), "move").body)
@@ -120,7 +120,7 @@ describe("the cache of compiled bodies", function()
     assert.equal("compiled", support.planned(mover(true), "move").body)
     assert.same({}, files.list(folder))
     compiling.set("TMPDIR", "")
-    assert.equal("/tmp", files.temporary_folder())
+    assert.equal(jit.os == "Windows" and files.absolute(os.getenv "TEMP") or "/tmp", files.temporary_folder())
     assert.equal("compiled", support.planned(mover(true, function(e) e.Position.x = 7 end), "move").body)
   end)
 
@@ -350,10 +350,11 @@ describe("a body with `compile` unset", function()
     run_briefly()
     repeat
     until libraries()[1] or now() > deadline
-    assert.same({ 1, "rwx------" }, { builds(), require("lfs").attributes(compiling.cache, "permissions") })
+    assert.equal(1, builds())
+    if jit.os ~= "Windows" then assert.equal("rwx------", require("lfs").attributes(compiling.cache, "permissions")) end
   end)
 
-  it("never waits for the compiler, and leaves no child and no litter when its world is closed", function()
+  it("never waits for the compiler, and leaves no child and no litter after a close #nowindows", function()
     local folder, temporary = support.folder(), support.folder()
     local slow = 'cd "$(dirname "$0")"; echo >>runs; while [ -d "$PWD" -a ! -e go ]; do sleep 0.01; done; exec cc "$@"'
     compiling.set("CC", "sh " .. support.write(folder .. "/cc.sh", slow))

@@ -7,10 +7,10 @@ ffi.cdef [[
                                      int *frames, int *channels, int wanted);
   void stbi_image_free(void *pixels);
 ]]
-local stb = ffi.load "stb"
 
 -- An image's size, and `at(x, y, frame)` for a pixel's colour, all from 0 and the top left.
 local function decode(path)
+  local stb = ffi.load "stb"
   local n, bytes = ffi.new("int[4]", 0, 0, 1, 0), support.read(path)
   local pixels = path:find "gif$" and stb.stbi_load_gif_from_memory(bytes, #bytes, nil, n, n + 1, n + 2, n + 3, 4)
     or stb.stbi_load(path, n, n + 1, n + 3, 4)
@@ -44,7 +44,7 @@ local function view(world, spec)
   world:view(spec)
 end
 
-describe("a picture", function()
+describe("a picture #nowindows", function()
   after_each(support.cleanup)
 
   it("has a square for each cell of a grid, but for those that are given no colour", function()
@@ -202,7 +202,7 @@ describe("a picture", function()
   end)
 end)
 
-describe("a film", function()
+describe("a film #nowindows", function()
   after_each(support.cleanup)
 
   local MOVER = [[return function(world)

@@ -569,7 +569,7 @@ describe("--record and --replay", function()
     support.contains(select(2, run(2, "a.lua", "--replay @rec --seed 2")), "leave out --seed")
   end)
 
-  it("end a run whose disk is full with the cause, a good save and a record that replays", function()
+  it("end a run whose disk is full with the cause, a good save and a record that replays #nowindows", function()
     local folder = support.folder()
     local line = 'ulimit -f 16; exec "$0" run "$1" --threads 1 --ticks 5000 --record "$2/rec" --save "$2/save"'
     local code, _, said = support.execute { "sh", "-c", line, support.program, MARKET, folder }
