@@ -3,6 +3,7 @@
 #include "async/async.h"
 #include "async/tail.h"
 #include "host/dispatch.h"
+#include "os/machine.h"
 #include "storage/value.h"
 
 bool neap_bridge_start_async(neap_bridge *bridge, const char *path, const char *cpath) {
@@ -63,6 +64,15 @@ double neap_bridge_send(neap_bridge *bridge, const char *system, const char *tex
 int32_t neap_bridge_handled(neap_bridge *bridge, const char *system, double number) {
     const background *found = background_find(bridge->world, system);
     return found ? background_has_handled(found, vm_entity(number)) : -1;
+}
+
+bool neap_bridge_await_tasks(neap_bridge *bridge, double seconds) {
+    if (!async_of(bridge->world)) return true;
+    const uint64_t until = clock_now() + (uint64_t)(seconds * 1e9);
+    VECTOR_EACH (pending, &async_of(bridge->world)->tasks.pending)
+        if (!task_job_is_cancelled(pending->job) && !job_spin(&pending->job->base.item, until))
+            return false;
+    return true;
 }
 
 bool neap_bridge_take_step(neap_bridge *bridge) {

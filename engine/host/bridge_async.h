@@ -31,6 +31,10 @@ bool neap_bridge_set_closure(neap_bridge *bridge, const char *name, bool is_task
 double neap_bridge_send(neap_bridge *bridge, const char *system, const char *text, size_t size);
 int32_t neap_bridge_handled(neap_bridge *bridge, const char *system, double number);
 
+/* Whether all the tasks' requests are done within that time, so that a save needn't wait for any.
+ */
+bool neap_bridge_await_tasks(neap_bridge *bridge, double seconds);
+
 /* In a background system's run: whether there is a step to apply, and asking for the next. */
 bool neap_bridge_take_step(neap_bridge *bridge);
 void neap_bridge_want_step(neap_bridge *bridge);

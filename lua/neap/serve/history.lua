@@ -2,11 +2,14 @@
 -- not after it, and stepping. So an edit, which stepping wouldn't repeat, is followed by a snapshot that is pinned.
 local C = require("neap.base.native").C
 local saving = require "neap.world.saving"
+local states = require "neap.data.state"
 local text = require "neap.base.text"
 
 ---@class neap.HistoryEntry
 ---@field tick integer
 ---@field snapshot neap.Snapshot
+---@field room integer the most bytes that the snapshot has held, as it never gives any back
+---@field bytes integer that, and the Lua tables that it keeps alive
 ---@field params table those that the page had set
 ---@field replays boolean stepping from it gives what happened: the code is the same, and no host has had a hand in it
 ---@field is_pinned boolean it goes only with all before it
@@ -17,21 +20,26 @@ local text = require "neap.base.text"
 ---@field replays boolean for the entries to come
 ---@field entries neap.HistoryEntry[] by tick
 ---@field bytes integer
----@field size integer of the latest snapshot
+---@field size integer the bytes that the latest entry needed
 ---@field last integer the latest tick that has been run
 ---@field taken_at number when a snapshot was last tried
 ---@field cost number the seconds that it took
----@field note string? why the last one was not kept
+---@field note string? why the last one was not kept, or what it lacks
 local History = {}
 History.__index = History
 
-local MOST_ENTRIES = 2000
+local MOST_ENTRIES, MOST_SLACK = 2000, 1.25
+
+-- A snapshot waits for the tasks that are running. One that can be done without is given up after so many seconds.
+local LONGEST_WAIT = 0.002
 
 local function take_out(self, at)
   local entry = table.remove(self.entries, at)
-  self.bytes = self.bytes - entry.snapshot.size
-  return entry.snapshot
+  self.bytes = self.bytes - entry.bytes
+  return entry
 end
+
+local function drop(self, at) saving.discard(take_out(self, at).snapshot) end
 
 ---The place of the latest entry that is not after a tick, or 0.
 ---@param tick integer
@@ -57,32 +65,45 @@ local function least_needed(self, spared)
   return best
 end
 
-local function note_too_large(self)
+local function note_too_large(self, bytes)
   local note = "a snapshot takes %s, and the history may take %s; allow more to rewind"
-  self.note = note:format(text.counted(self.size, "byte"), text.grouped(self.budget))
+  self.note = note:format(text.counted(bytes, "byte"), text.grouped(self.budget))
+end
+
+---Takes entries out until another fits.
+---@return boolean fits
+---@return neap.HistoryEntry? spare one of them, whose snapshot is worth writing over
+local function make_room(self, may_drop_only)
+  local entries, spare = self.entries, nil
+  while entries[1] and (self.bytes + self.size > self.budget or #entries >= MOST_ENTRIES) do
+    if spare then saving.discard(spare.snapshot) end
+    local at = least_needed(self) or (may_drop_only or entries[2]) and 1
+    if not at then return false end
+    spare = take_out(self, at --[[@as integer]])
+  end
+  if not spare or spare.room <= MOST_SLACK * self.size then return true, spare end
+  saving.discard(spare.snapshot)
+  return true
 end
 
 local function add(self, params, is_pinned)
-  local entries, tick, reused = self.entries, self.world.tick, nil
-  local may_drop_oldest = is_pinned or not self.replays
-  while entries[1] and (self.bytes + self.size > self.budget or #entries >= MOST_ENTRIES) do
-    local at = least_needed(self) or (may_drop_oldest or entries[2]) and 1
-    if not at then return end
-    if reused then saving.discard(reused) end
-    reused = take_out(self, at)
-  end
-  local snapshot = self.world:snapshot(reused)
+  local fits, spare = make_room(self, is_pinned or not self.replays)
+  if not fits then return end
+  local snapshot, tick = self.world:snapshot(spare and spare.snapshot), self.world.tick
   local entry = { tick = tick, snapshot = snapshot, params = params, replays = self.replays }
-  entry.is_pinned = is_pinned and self.replays
-  table.insert(entries, self:find(tick) + 1, entry)
-  self.size, self.bytes, self.note = snapshot.size, self.bytes + snapshot.size, nil
-  if self.size > self.budget then
-    note_too_large(self)
-    saving.discard(take_out(self, self:find(tick)))
+  local in_lua, left_out = saving.lua_size(snapshot), saving.left_out(snapshot)
+  entry.is_pinned, entry.room = is_pinned and self.replays, math.max(snapshot.size, spare and spare.room or 0)
+  entry.bytes = entry.room + in_lua
+  table.insert(self.entries, self:find(tick) + 1, entry)
+  self.size, self.bytes = snapshot.size + in_lua, self.bytes + entry.bytes
+  self.note = left_out and "a rewind is not exact; " .. left_out
+  if entry.bytes > self.budget then
+    note_too_large(self, entry.bytes)
+    drop(self, self:find(tick))
     return is_pinned and self:forget_after(-1)
   end
   while self.bytes > self.budget do
-    saving.discard(take_out(self, least_needed(self, entry) or 1))
+    drop(self, least_needed(self, entry) or 1)
   end
 end
 
@@ -93,10 +114,14 @@ function History:keep(params, is_pinned)
   local at, began = self:find(self.world.tick), C.neap_bridge_now()
   local has_one = at > 0 and self.entries[at].tick == self.world.tick
   if self.budget == 0 or has_one and not is_pinned then return end
-  if has_one then saving.discard(take_out(self, at)) end
-  local ok, problem = pcall(add, self, params, is_pinned)
-  if not ok then self.note = "the world can't be saved: " .. tostring(problem) end
-  if not ok and is_pinned then self:forget_after(-1) end
+  if has_one then drop(self, at) end
+  if is_pinned or C.neap_bridge_await_tasks(states.of(self.world).bridge, LONGEST_WAIT) then
+    local ok, problem = pcall(add, self, params, is_pinned)
+    if not ok then self.note = "the world can't be saved: " .. tostring(problem) end
+    if not ok and is_pinned then self:forget_after(-1) end
+  elseif not self.entries[1] then
+    self.note = "there is no snapshot yet, as one would wait for the tasks that are running"
+  end
   self.taken_at = C.neap_bridge_now()
   self.cost = self.taken_at - began
 end
@@ -104,7 +129,7 @@ end
 ---@param tick integer
 function History:forget_after(tick)
   for at = #self.entries, self:find(tick) + 1, -1 do
-    saving.discard(take_out(self, at))
+    drop(self, at)
   end
 end
 

@@ -7,6 +7,7 @@ local http = require "neap.serve.http"
 local pacing = require "neap.base.pacing"
 local saving = require "neap.world.saving"
 local status = require "neap.serve.status"
+local subscriptions = require "neap.access.subscriptions"
 local tables = require "neap.base.tables"
 
 local rewind = {}
@@ -98,8 +99,12 @@ local function search(server, read)
     local before = read()
     local found = follow_field(server, read, since, began + LONGEST_SEARCH)
     if read() ~= value then
-      local by = server.driver and "an edit" or "the game, or an edit"
-      return { found = true, since = entry.tick, tick = since, by = by, from = read(), to = value }
+      -- A replay lacks a game's input, so it may end with a value that the field never had.
+      local by, from = "the game, or an edit", before
+      if server.driver then
+        by, from = "an edit", read()
+      end
+      return { found = true, since = entry.tick, tick = since, by = by, from = from, to = value }
     end
     since, value = entry.tick, before
     if found then
@@ -110,19 +115,29 @@ local function search(server, read)
   return { found = false, since = since }
 end
 
+---A question must leave the world as it was, so it needs a snapshot that holds all of the present.
+local function search_and_return(server, subject)
+  local present = server.world:snapshot()
+  local left_out = saving.left_out(present)
+  if left_out then
+    saving.discard(present)
+    http.refuse(409, "that takes a replay, after which the present could not be put back; " .. left_out)
+  end
+  local ok, result = pcall(search, server, function() return entities.text_of(server, subject) end)
+  server.world:restore(present)
+  saving.discard(present)
+  if not ok then error(result, 0) end
+  return result
+end
+
 ---@param server neap.Server
 ---@param query table
 ---@return table
 function rewind.blame(server, query)
   local subject = entities.subject(server, query)
-  return replaying(server, function()
-    local present = server.world:snapshot()
-    local ok, result = pcall(search, server, function() return entities.text_of(server, subject) end)
-    server.world:restore(present)
-    saving.discard(present)
-    if not ok then error(result, 0) end
-    return result
-  end)
+  local ok, result = subscriptions.hold(server.state, replaying, server, search_and_return, subject)
+  if not ok then error(result, 0) end
+  return result
 end
 
 return rewind

@@ -20,7 +20,11 @@ local C = require("neap.base.native").C
 ---@field anchored neap.Anchored? of the snapshot that is being taken or restored
 
 ---The original tables and closures of a snapshot, so that restoring it in the same world keeps their identity.
----@alias neap.Anchored { baseline: neap.Baseline, anchors: neap.Anchors?, objects: table<integer, any> }
+---@class neap.Anchored
+---@field baseline neap.Baseline
+---@field anchors neap.Anchors?
+---@field objects table<integer, any>
+---@field size integer? the bytes of their encoding
 
 local transfer = {}
 
@@ -49,7 +53,7 @@ function transfer.write(state, pointer, count, hashing)
   local self = state.variables
   local bytes, notes, anchors = encode.state(self.baseline, list, hashing and "hash" or "save")
   if not hashing then
-    self.report, self.anchored = notes, { baseline = self.baseline, anchors = anchors, objects = {} }
+    self.report, self.anchored = notes, { baseline = self.baseline, anchors = anchors, objects = {}, size = #bytes }
     for i = 1, self.lists_objects and count or 0 do
       self.anchored.objects[i] = select(2, list.get(i))
     end

@@ -168,11 +168,24 @@ function World:snapshot(reused)
   local snapshot = reused or marks.put("engine", setmetatable({}, { __index = Snapshot }))
   held[snapshot] = holder
   local meta = getmetatable(snapshot)
-  meta.origin, meta.anchored = now, select(2, take_report(state))
+  meta.origin, meta.report, meta.anchored = now, take_report(state)
   snapshot.tick, snapshot.size = self.tick, tonumber(C.neap_snapshot_size(holder[0])) --[[@as integer]]
   -- The collector can't see how much a snapshot holds.
   if not reused then collectgarbage("step", snapshot.size / 1024) end
   return snapshot
+end
+
+---The first thing that a snapshot could not keep, as `world:save` reports it.
+---@param snapshot neap.Snapshot
+---@return string?
+function saving.left_out(snapshot) return getmetatable(snapshot).report[1] end
+
+---About how many bytes of Lua's tables a snapshot keeps from being collected: they take twice what their encoding does.
+---@param snapshot neap.Snapshot
+---@return integer
+function saving.lua_size(snapshot)
+  local anchored = getmetatable(snapshot).anchored
+  return anchored and anchored.anchors.tables[1] and 2 * anchored.size or 0
 end
 
 ---Frees a snapshot now, and not when it is collected.
