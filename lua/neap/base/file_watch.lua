@@ -59,6 +59,17 @@ function file_watch.changed_at(path) return (select(2, file_signature(path))) en
 ---@param path string
 function file_watch.add(path) seen[files.absolute(path)] = signature_of(path) end
 
+---Whether a file is watched, by itself or with its folder.
+---@param path string
+---@return boolean
+function file_watch.has(path)
+  local real = files.real(path)
+  for watched in pairs(real and seen or {}) do
+    if paths.is_within(real --[[@as string]], files.real(watched) or watched) then return true end
+  end
+  return false
+end
+
 ---Returns a function that says whether files have changed and have since been quiet. It polls at most every
 ---POLL_SECONDS.
 ---@param on_poll fun()

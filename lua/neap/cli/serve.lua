@@ -3,6 +3,7 @@ require "neap" -- first, as hot_reload needs a world with all its methods
 
 local C = require("neap.base.native").C
 local hot_reload = require "neap.reload.hot_reload"
+local http = require "neap.serve.http"
 local options = require "neap.cli.options"
 local params = require "neap.world.params"
 local saves = require "neap.cli.saves"
@@ -65,6 +66,9 @@ local function new_driver(server, watch, own, next_run)
     return is_changed or C.neap_bridge_interrupted()
   end
   function driver.set_params(given)
+    if driver.is_behind then
+      http.refuse(409, "another param would reload the saved script, which has failed; fix it and save, or restart")
+    end
     watch:accept()
     give_params(states.of(world), own, server.params, given)
     if not watch:attempt(hot_reload.call_hooks, 1) then
@@ -108,7 +112,7 @@ local function step(server, watch, ticks)
   text.complain(script.explain(problem))
   server:fail(problem)
   if not watch:reject() then return end
-  server.is_torn, server.problem.ends_with_tick = nil, nil
+  server.is_torn, server.problem.ends_with_tick, server.driver.is_behind = nil, nil, true
   status.add_note(server, ("back to tick %.0f, and the code from before the reload"):format(watch.world.tick))
 end
 
@@ -118,7 +122,7 @@ local function drive(server, world, args, next_run)
   server.driver, has_changed = new_driver(server, watch, own, next_run)
   function watch.on_problem(message) status.set_problem(server, "load", message) end
   function watch.on_reload(report)
-    server.problem = nil
+    server.problem, server.driver.is_behind = nil, nil
     for _, line in ipairs { ("reloaded after tick %.0f"):format(world.tick), unpack(report) } do
       status.add_note(server, line)
     end
@@ -132,8 +136,12 @@ local function drive(server, world, args, next_run)
     if ticks > 0 then step(server, watch, ticks) end
     watch:mature()
     local is_changed = has_changed()
-    if is_changed and server.is_started then watch:reload() end
-    if is_changed and not server.is_started then start(server, watch, own) end
+    if is_changed and server.is_started then
+      server.driver.is_behind = true
+      watch:reload()
+    elseif is_changed then
+      start(server, watch, own)
+    end
   end
 end
 

@@ -9,6 +9,8 @@ local http = {}
 
 local LIBRARY = files.HOME .. "/neap_serve.so"
 
+local REFUSAL = { __tostring = function(refusal) return refusal.message end }
+
 ---@type table<string, any>
 local H
 
@@ -72,7 +74,11 @@ function Http:close() H.neap_http_close(ffi.gc(self.handle, nil)) end
 ---Raises an error that a request is answered with, under this status and not 400.
 ---@param status integer
 ---@param message string
-function http.refuse(status, message) error({ status = status, message = message }, 0) end
+function http.refuse(status, message) error(setmetatable({ status = status, message = message }, REFUSAL), 0) end
+
+---@param problem any that was raised, perhaps by the world's code
+---@return integer
+function http.status_of(problem) return rawequal(getmetatable(problem), REFUSAL) and problem.status or 400 end
 
 ---@param port integer 0 for any
 ---@return neap.Http

@@ -40,6 +40,16 @@ local function download(server, request, ending, kind, text)
   request:send { type = kind, text = text, file = ("%s-%.0f.%s"):format(stem, server.world.tick, ending) }
 end
 
+local function send_csv(server, _, request)
+  local ticks = server.series.ticks
+  local span = ticks[1] and server.history.last - ticks[1] + 1 or 0
+  if #ticks < span then
+    local note = "the CSV has rows for %.0f of %.0f ticks; neap run --csv writes one for each"
+    status.add_note(server, note:format(#ticks, span))
+  end
+  download(server, request, "csv", "text/csv", server.series:csv())
+end
+
 ---The contents of the file that `write` makes.
 local function through_file(write)
   local path = files.make_temporary()
@@ -66,7 +76,7 @@ local READERS = {
   metrics = function(server, query)
     return server.series:describe(tonumber(query.era or ""), tonumber(query.since or ""), server.tick or 0)
   end,
-  ["metrics.csv"] = function(server, _, request) download(server, request, "csv", "text/csv", server.series:csv()) end,
+  ["metrics.csv"] = send_csv,
   ["picture.png"] = function(server, query, request)
     download(server, request, "png", TYPES.png, through_file(function(path) frames.picture(server, query, path) end))
   end,
@@ -115,7 +125,7 @@ local function answer(server, request)
   -- The game's line that steps the world is not where the mistake is.
   local message, caller = sources.explain(problem), (errors.where() or "") .. ": "
   if message:sub(1, #caller) == caller then message = message:sub(#caller + 1) end
-  request:send_json({ error = message }, type(problem) == "table" and rawget(problem, "status") or 400)
+  request:send_json({ error = message }, http.status_of(problem))
 end
 
 ---@param server neap.Server

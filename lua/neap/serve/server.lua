@@ -22,6 +22,7 @@ local status = require "neap.serve.status"
 ---@field restart fun(seed: integer?, params: table) has the world replaced, after this turn
 ---@field set_params fun(params: table) reloads the script with them
 ---@field commit fun() gives up going back to the code from before a reload
+---@field is_behind boolean? the code that runs is older than the files, as theirs has failed
 ---@field is_needed fun(): boolean a paused tick must end, for Ctrl-C or a saved file
 
 ---@class neap.Server: neap.Inspected
@@ -136,8 +137,9 @@ function Server:catch_up()
   end
   -- A game that rolls back does so in every frame, so it gets no snapshot of its own.
   self.tick, self.change = self.world.tick, self.change + 1
-  if self.driver or not self.history.entries[1] and self.history.cost == 0 then self:edited() end
+  if self.driver then self:edited() end
   branch(self)
+  if not self.history.entries[1] then self:keep_up(now()) end
   measure(self)
   return true
 end

@@ -1,18 +1,32 @@
 -- What the page is told of a served world as a whole: how it stands, what it declares, and what has gone wrong.
+local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
 local frames = require "neap.serve.frames"
 local native = require "neap.base.native"
 local params = require "neap.world.params"
 local sources = require "neap.reload.sources"
+local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 
 local status = {}
 
 local MOST_NOTES, LINES_AROUND, MOST_LINE_BYTES = 20, 3, 300
 
----A script may raise any text, so only a file of Lua is shown.
+---A message may hold any text, even a request's, so a file that it names is shown only if the world's code is in it.
+local function is_code(server, path)
+  if not path:find "^%Z*%.lua$" then return false end
+  local state = states.of(server.world)
+  for _, declared in pairs(state.declared) do
+    if declared.source and declared.source:match "^(.*):%d+$" == path then return true end
+  end
+  for _, script in ipairs(state.script_files) do
+    if script == path then return true end
+  end
+  return file_watch.has(path)
+end
+
 local function excerpt_of(path, line)
-  local text = path:find "%.lua$" and files.is_file(path) and files.read(path)
+  local text = files.is_file(path) and files.read(path)
   if not text then return nil end
   local lines, number = {}, 0
   for each in files.without_bom(text):gsub("[^\n]$", "%0\n"):gmatch "(.-)\r?\n" do
@@ -33,7 +47,7 @@ function status.set_problem(server, kind, problem)
   -- The place may follow other words, as in `metric "a" failed at tick 3: sim.lua:7:`.
   local file = before and (files.is_file(before) and before or before:match ".*: (.*)" or before)
   server.problem = { kind = kind, message = message, file = file, line = tonumber(line) }
-  server.problem.excerpt = file and excerpt_of(file, tonumber(line))
+  server.problem.excerpt = file and is_code(server, file) and excerpt_of(file, tonumber(line)) or nil
   server.problem.ends_with_tick = kind == "tick" and server.is_torn or nil
 end
 

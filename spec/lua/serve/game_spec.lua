@@ -1,7 +1,7 @@
 local served = require "spec.support.served"
 local support = require "spec.support"
 
-describe("world:serve #native #native", function()
+describe("world:serve #native", function()
   after_each(served.cleanup)
 
   local function herd() return support.world():use(assert(load(served.HERD))()) end
@@ -120,6 +120,91 @@ describe("world:serve #native #native", function()
     local again = herd()
     again:replay(path)
     assert.equal(world:hash(), again:hash())
+  end)
+
+  it("tells the game's subscribers nothing of a search for a field's last change", function()
+    local world, heights = herd(), {}
+    world:start()
+    world:subscribe({ entity = 1, read = { "Position" } }, function(row) table.insert(heights, row.Position.y) end)
+    local client = served.client(world:serve { quiet = true }, function() world:step() end)
+    client:await(function(state) return state.tick > 5 end)
+    assert.is_false(client:get("blame", { id = 1, component = "Position", field = "x" }).found)
+    for i, height in ipairs(heights) do
+      assert.equal(i - 1, height)
+    end
+    assert.equal(world.tick + 1, #heights)
+  end)
+
+  it("blames the game with a value that the field really had", function()
+    local world = herd()
+    world:start()
+    local client = served.client(world:serve { quiet = true }, function()
+      world:set(1, "Position", { y = 1000 * (world.tick + 1) })
+      world:step()
+    end)
+    client:await(function(state) return state.history.snapshots > 2 end)
+    local blame = client:get("blame", { id = 1, component = "Position", field = "y" })
+    assert.same({ "the game, or an edit", 1000 * blame.since + 1 }, { blame.by, tonumber(blame.from) })
+  end)
+
+  it("takes no snapshot that would wait for a task", function()
+    local world = support.world { threads = 2 }
+    world:event("Done", {})
+    world:task("think", { result = "Done", deadline = 20, run = function() while true do end end })
+    world:system { name = "ask", run = function(ctx) return ctx.tick == 1 and ctx:submit("think", {}) end }
+    world:step()
+    local client = served.client(world:serve { quiet = true }, function() world:step() end)
+    assert.equal(0, client:get("state").history.snapshots)
+  end)
+
+  ---Steps a world with a snapshot on every tick, and returns its history.
+  local function keep_each(world, ticks)
+    world:serve { quiet = true, history = 2 ^ 21 }
+    local server = require("neap.data.state").of(world).server
+    for _ = 1, ticks do
+      world:step()
+      server.history:keep(server.params, true)
+    end
+    return server.history
+  end
+
+  it("counts in its budget the Lua tables that snapshots keep alive", function()
+    local world = support.world():use(assert(load [[return function(world)
+      local things
+      local function make() things = {} for i = 1, 2000 do things[i] = { n = i } end end
+      world:system { name = "make", run = make }
+    end]])())
+    local history = keep_each(world, 20)
+    collectgarbage()
+    local bytes = #history.entries * history.entries[1].snapshot.size + 1024 * collectgarbage "count"
+    history:forget_after(-1)
+    collectgarbage()
+    bytes = bytes - 1024 * collectgarbage "count"
+    assert.is_true(bytes > 2 ^ 20 and bytes < 1.1 * 2 ^ 21, bytes)
+  end)
+
+  it("counts a snapshot that is written over at the most that it has held", function()
+    local world = support.world()
+    world:resource("Log", { text = "string" })
+    world.res.Log.text = ("x"):rep(6e5)
+    local history, large = keep_each(world, 4), {}
+    for _, entry in ipairs(history.entries) do
+      large[entry.snapshot] = true
+    end
+    world.res.Log.text = ""
+    local held = 0
+    for _, entry in ipairs(keep_each(world, 20).entries) do
+      held = held + (large[entry.snapshot] and 6e5 or entry.snapshot.size)
+    end
+    assert.is_true(held <= history.bytes and history.bytes <= 2 ^ 21)
+  end)
+
+  it("notes that the CSV lacks the ticks that it could not afford to measure", function()
+    local world = herd()
+    local client = served.client(world:serve { quiet = true }, function() world:serve() end)
+    world:step(1000)
+    local _, lines = client:bytes("metrics.csv"):gsub("\n", "")
+    support.contains(client:get("state").notes[1].text, ("rows for %d of 1001 ticks"):format(lines - 1))
   end)
 
   it("refuses wrong options", function()

@@ -1,7 +1,7 @@
 local served = require "spec.support.served"
 local support = require "spec.support"
 
-describe("looking at a served world #native #native", function()
+describe("looking at a served world #native", function()
   after_each(served.cleanup)
 
   local BLUE, BACKGROUND = "#4da3ff", "#10141c"

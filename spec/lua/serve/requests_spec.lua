@@ -1,7 +1,7 @@
 local served = require "spec.support.served"
 local support = require "spec.support"
 
-describe("the server of neap serve #native #native", function()
+describe("the server of neap serve #native", function()
   local client
   before_each(function() client = served.script(served.HERD) end)
   after_each(served.cleanup)
@@ -51,6 +51,18 @@ describe("the server of neap serve #native #native", function()
     support.contains(select(3, client:request("GET", "api/state")), "Content-Security-Policy", "nosniff")
   end)
 
+  it("shows no lines of a file that a typed value names, through the script's error", function()
+    local other = support.folder() .. "/other.lua"
+    support.write(other, "return 'private'")
+    client = served.script [[return function(world)
+      local map = world:param("map", "plain")
+      if map ~= "plain" then error("unknown map: " .. map, 0) end
+    end]]
+    support.fails(function() client:post("param", { name = "map", value = other .. ":1:" }) end, "unknown map")
+    local problem = client:get("state").problem
+    assert.same({ 1 }, { problem.line, problem.excerpt })
+  end)
+
   it("evaluates nothing that a request holds", function()
     local function set(field, value) client:post("set", { id = 1, component = "Cow", field = field, value = value }) end
     support.fails(function() set("fed", "1 + 1") end, "400", "takes a number")
@@ -68,7 +80,9 @@ describe("the server of neap serve #native #native", function()
     assert.equal(500, client:step(500).tick)
     assert.equal(served.hash_of(client.path, 500), client:hash())
     assert.equal("", client:stop())
-    assert.equal(5, #stalled)
+    for _, connection in ipairs(stalled) do
+      connection:close()
+    end
   end)
 
   it("says when its port is taken", function()

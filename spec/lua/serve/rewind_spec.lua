@@ -94,6 +94,20 @@ describe("rewinding a served world #native", function()
     assert.equal("150", client:fields(1)["Position.y"])
   end)
 
+  it("says what a rewind can't bring back, and won't spoil that to find a field's last change", function()
+    local client = served.script [[return function(world)
+      world:resource("Count", { n = "i32" })
+      local count = coroutine.wrap(function() for n = 1, 1000 do coroutine.yield(n) end end)
+      world:system { name = "count", write = { "Count" }, run = function(ctx) ctx.res.Count.n = count() end }
+    end]]
+    client:step(3)
+    support.fails(function() client:get("blame", { resource = "Count", field = "n" }) end, "409", "a coroutine")
+    client:step(1)
+    assert.equal("4", client:get("resources").resources[1].fields[1].text)
+    local state = client:post("set", { resource = "Count", field = "n", value = "0" })
+    support.contains(state.history.note, "not exact", "count, which holds a coroutine")
+  end)
+
   it("says which system, command or edit last changed a field", function()
     local client = served.script(served.HERD)
     local function blame(component, field)

@@ -120,10 +120,16 @@ describe("steering a served world #native", function()
     local state = client:step(1)
     assert.same({ "tick", 25, 2 }, { state.problem.kind, state.problem.line, state.tick })
     client:post "dismiss"
+    support.fails(function() client:post("param", { name = "pace", value = 2 }) end, "409", "has failed")
     client:step(3)
     local old = support.folder() .. "/old.lua"
     support.write(old, served.HERD)
     assert.equal(served.hash_of(old, 5), client:hash())
+    save(client, "y + pace", "y + 10 * pace")
+    client:await(function(now) return now.notes[3] end)
+    client:post("param", { name = "pace", value = 2 })
+    client:step(1)
+    assert.equal("25", client:fields(1)["Position.y"])
   end)
 
   it("pauses at a failed tick or a stop, and can rewind from there", function()
