@@ -58,7 +58,7 @@ describe("metrics", function()
     assert.equal("tick," .. cells .. "0," .. cells, csv_of(body, "--ticks", 0))
   end)
 
-  it("are in the file as soon as they are taken", function()
+  it("are in the file as soon as they are taken #nowindows", function()
     local path = support.folder() .. "/out.csv"
     support.neap("run", script(DOUBLE .. at_tick(3, 'os.execute "kill -9 $PPID"')), "--csv", path)
     assert.equal("tick,double\n0,0\n1,2\n2,4\n", support.read(path))
