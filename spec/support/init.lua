@@ -106,6 +106,11 @@ function support.converse(words)
   return input, assert(io.open(pipe, "rb"))
 end
 
+---As `execute`, with spec/fixtures at the front of the PATH.
+function support.execute_with_fixtures(words)
+  return support.execute { "sh", "-c", 'PATH=$0/spec/fixtures:$PATH exec "$@"', support.root, unpack(words) }
+end
+
 ---Runs the neap program.
 function support.neap(...) return support.execute { support.program, ... } end
 

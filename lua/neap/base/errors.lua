@@ -7,13 +7,17 @@ local errors = {}
 
 local MOST_CHOICES, MOST_PARENTS = 40, 100
 local OWN_FOLDER = debug.getinfo(1, "S").source:match "^(.*)base.errors%.lua$"
+-- On Windows `require` puts a backslash after the folder, but for this file it keeps what package.path has.
+local MAIN_FILE = OWN_FOLDER:sub(1, -2) .. "/init.lua"
 
 ---The name of every chunk that Neap generates.
 errors.GENERATED = "=(neap)"
 
 ---@param source string a chunk's name
 ---@return boolean
-function errors.is_own(source) return source == errors.GENERATED or source:sub(1, #OWN_FOLDER) == OWN_FOLDER end
+function errors.is_own(source)
+  return source == errors.GENERATED or source == MAIN_FILE or source:sub(1, #OWN_FOLDER) == OWN_FOLDER
+end
 
 ---@param source string the name of one of Neap's own chunks
 ---@return string layer the folder of lua/neap that it is in, or ""

@@ -42,7 +42,7 @@ describe("neap plan", function()
     assert.same({ read = { "Velocity" }, write = { "Position" } }, systems[2].uses)
     assert.equal("steer", systems[2].waits[1].system)
     assert.matches('"uses": {}, "waits": []', out, 1, true)
-    assert.equal("loading\ndeclaring\nchild\n", err)
+    assert.equal("loading\ndeclaring\nchild\n", (err:gsub("child\r", "child")))
   end)
 
   it("writes the same bytes each time", function()

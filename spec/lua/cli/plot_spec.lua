@@ -12,8 +12,8 @@ end
 local function metric(name, value) return ("world:metric(%q, function() return %s end) "):format(name, value) end
 
 local function exits(wanted, command, ...)
-  local path = "PATH=" .. support.root .. "/spec/fixtures:" .. os.getenv "PATH"
-  local code, out, err = support.execute { "env", "-C", folder, path, support.program, command, "model.lua", ... }
+  local code, out, err =
+    support.execute_with_fixtures { "env", "-C", folder, support.program, command, "model.lua", ... }
   assert.equal(wanted, code, err)
   return err, out
 end
@@ -150,7 +150,7 @@ describe("--plot", function()
       assert.equal("4,6 0,4 1,7", plots.show(drawn.dots[3], 0.1))
     end)
 
-    it("is the same from shards, from Slurm and from a sweep that had ended", function()
+    it("is the same from shards, from Slurm and from a sweep that had ended #nowindows", function()
       local function sweep(...) return exits(0, "sweep", "--set", "a=1,2", "--repeat", 2, "--ticks", 2, ...) end
       sweep("--plot", "whole.svg")
       sweep("--csv", "s.csv", "--plot", "shards.svg", "--shard", "2/2")

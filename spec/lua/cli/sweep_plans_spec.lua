@@ -13,9 +13,7 @@ end]]
 local folder
 
 local function exits(wanted, ...)
-  local with_fixtures = 'PATH=$0/spec/fixtures:$PATH exec "$@"'
-  local code, out, err =
-    support.execute { "sh", "-c", with_fixtures, support.root, "env", "-C", folder, support.program, ... }
+  local code, out, err = support.execute_with_fixtures { "env", "-C", folder, support.program, ... }
   assert.equal(wanted, code, err)
   return out, err
 end

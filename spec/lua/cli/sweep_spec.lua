@@ -21,12 +21,7 @@ local SIGNAL_SWEEP = [[ACT=os.execute "kill -%s $(cut -d' ' -f4 /proc/$PPID/stat
 local folder
 
 local function neap(settings, ...)
-  local with_fixtures = 'PATH=$0/spec/fixtures:$PATH exec "$@"'
-  local words = { "sh", "-c", with_fixtures, support.root, "env", "-C", folder, settings or "ACT=" }
-  for _, word in ipairs { support.program, ... } do
-    words[#words + 1] = word
-  end
-  return support.execute(words)
+  return support.execute_with_fixtures { "env", "-C", folder, settings or "ACT=", support.program, ... }
 end
 
 local function sweep(...)
@@ -110,7 +105,7 @@ describe("neap sweep", function()
       ["over the limit"] = { "--set", "n=1:2000:1", "--repeat", 2000 },
       ["twice"] = { "--set", "n=1", "--set", "n=2" },
       ["I/N"] = { "--shard", "0/2" },
-      ["needs --csv"] = { "--on", "slurm" },
+      [jit.os == "Windows" and "needs Linux" or "needs --csv"] = { "--on", "slurm" },
     } do
       exits(2, text, neap(nil, "sweep", "model.lua", unpack(words)))
     end
@@ -180,6 +175,7 @@ describe("neap sweep", function()
     exits(1, 'unknown param "m"', neap(nil, "sweep", "model.lua", "--set", "m=1,2", "--csv", "out.csv", "--fresh"))
     assert.equal(whole, read "out.csv")
     exits(0, "4 done before", four())
+    if jit.os == "Windows" then return end
     exits(1, 'unknown param "m"', neap(nil, "sweep", "model.lua", "--set", "m=1", "--csv", "new.csv", "--on", "slurm"))
     assert.is_nil(lfs.attributes(folder .. "/sbatch-arguments") or lfs.attributes(folder .. "/new.csv.sweep"))
   end)

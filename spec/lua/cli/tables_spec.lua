@@ -25,8 +25,7 @@ local PACK = 'return { name = %q, version = "1.0.0", declare = function(world) %
 local folder
 
 local function neap(act, ...)
-  local path = "PATH=" .. support.root .. "/spec/fixtures:" .. os.getenv "PATH"
-  return support.execute { "env", "-C", folder, path, "ACT=" .. act, support.program, ... }
+  return support.execute_with_fixtures { "env", "-C", folder, "ACT=" .. act, support.program, ... }
 end
 
 local function exits(wanted, text, code, out, err)
@@ -237,7 +236,7 @@ describe("tables", function()
       )
     end)
 
-    it("are the same from shards, from Slurm, and after a failure and a retry", function()
+    it("are the same from shards, from Slurm, and after a failure and a retry #nowindows", function()
       local function four(act, stem, ...)
         local table = "--table=people=" .. stem .. "-people.csv"
         return neap(act, "sweep", "model.lua", "--ticks=4", "--every=1", "--set=n=1:4:1", "--csv", stem, table, ...)

@@ -104,7 +104,7 @@ describe("neap types", function()
     assert.matches("blow.lua:1:", problems)
   end)
 
-  it("lets no name or value of the script's become code", function()
+  it("lets no name or value of the script's become code #nowindows", function()
     local folder = support.folder()
     typed(folder, 'a "b"\n$.lua', HOSTILE)
     for line in support.read(folder .. "/neap-types/a-20-22b-22-0a-24.d.lua"):gmatch "[^\r\n]+" do

@@ -1,5 +1,4 @@
 local kit = require "spec.fixtures.packs.kit"
-local lfs = require "lfs"
 local support = require "spec.support"
 local LIBRARY = support.LIBRARY
 
@@ -166,7 +165,7 @@ describe("a pack's file", function()
     local function copies() return select(2, support.execute { "find", cache, "-type", "f" }) end
     write("other.zip", { { "pack.lua", manifest("1", "other") } })
     run(cache, "pack", "info", "other.zip")
-    assert(lfs.touch(copies():match "^(.*)/other.zip/", 1, 1))
+    assert.equal(0, (support.execute { "touch", "-d", "@1", copies():match "^(.*)/other.zip/" }))
     write("air.zip", { { "pack.lua", manifest "1" }, { ".hidden/.file" } })
     contains(select(2, run(cache, "pack", "info", "air.zip")), "air 1")
     write("air.zip", { { "pack.lua", manifest "2" } })

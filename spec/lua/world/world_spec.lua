@@ -130,7 +130,7 @@ describe("a world", function()
     refuses(function() return world.res.Game.score end, "closed")
   end)
 
-  it("stops its threads when it is collected unclosed", function()
+  it("stops its threads when it is collected unclosed #nowindows", function()
     local function threads() return tonumber(support.read("/proc/self/status"):match "Threads:%s*(%d+)") end
     local function abandon()
       local world = neap.world { threads = 4, params = { count = 100 } }
