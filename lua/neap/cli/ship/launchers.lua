@@ -34,8 +34,9 @@ set "LUA_CPATH=..\runtime\?.dll;.\?.dll"
 ]]
 local BAT_FINDS_LOVE = [[
 set "LOVE=%ProgramFiles%\LOVE\love.exe"
-if not exist "%LOVE%" for %%p in (love.exe) do set "LOVE=%%~$PATH:p"
 if exist "%LOVE%" goto play
+for %%p in (love.exe) do set "LOVE=%%~$PATH:p"
+if defined LOVE goto play
 echo This game needs LOVE 11.5 or later, for 64 bits: get it from love2d.org.
 pause
 exit /b 1
