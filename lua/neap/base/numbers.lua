@@ -20,7 +20,7 @@ function numbers.product(a, b) return a / 1 * b end
 function numbers.negated(a) return -(a / 1) end
 
 -- The sign of a NaN that arithmetic makes depends on the processor. This one's doesn't.
-local NAN = tonumber "nan"
+local NAN = tonumber "nan" --[[@as number]]
 
 ---A number as a double, with one NaN for all, so that its bytes are the same everywhere.
 ---@param value number

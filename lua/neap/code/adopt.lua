@@ -39,7 +39,7 @@ adopt.tested = setmetatable({ [next] = order.any, [order.next] = order.any }, { 
 ---don't alias, and hoist the poll out of its loop.
 ---@type any[]
 adopt.helpers = { arithmetic.step, adopt.tested }
-adopt.helpers[rewrite.START] = arithmetic.start
+adopt.helpers[rewrite.START], adopt.helpers[rewrite.IS_EMPTY] = arithmetic.start, arithmetic.is_empty
 for op, stand_in in pairs(arithmetic.operators) do
   adopt.helpers[rewrite.OPERATORS[op]] = stand_in
 end

@@ -96,6 +96,18 @@ function arithmetic.step(step)
   return step
 end
 
+---Whether a numeric `for` has no turn. False unless all three are numbers, so that the loop raises its own error.
+---@param start any
+---@param limit any
+---@param step any normalised
+---@return boolean
+function arithmetic.is_empty(start, limit, step)
+  start, limit, step = number(start), number(limit), number(step)
+  if not (start and limit and step) then return false end
+  if step < 0 then return start < limit end
+  return start > limit
+end
+
 -- For a sum passed to `bit`, a trace rounds each term, while the interpreter rounds the total. `floor` or a product
 -- hides the sum from the trace, and `floor` is free where the number is known to be whole.
 local function rounded(x)

@@ -5,7 +5,7 @@ local number = require("neap.base.numbers").of
 
 local conversions = {}
 
-local select, unpack = select, unpack
+local select, tonumber, unpack = select, tonumber, unpack
 local gmatch = string.gmatch
 
 ---Whether this processor needs them.
@@ -97,9 +97,18 @@ local function char(...)
   return stock_char(with_least(places, ...))
 end
 
+-- With a base, the result would be an integer, which has no -0.
+local function to_number(...)
+  local text, base = ...
+  base = type(text) == "string" and number(base)
+  if base and base >= 2 and base < 37 and text:find "^%s*%-" and tonumber(...) == 0 then return -1 / math.huge end
+  return tonumber(...)
+end
+
 ---Puts them among world code's own functions, round any that are there.
 ---@param own table<string, function> by name
 function conversions.add_to(own)
+  own.tonumber = to_number
   for name, places in pairs(INTEGERS) do
     local owner, member = name:match "^(%a+)%.(%a+)$"
     local call = own[name] or rawget(owner and require(owner) or _G, member or name)

@@ -30,6 +30,9 @@ rewrite.FLAG, rewrite.STEP, rewrite.TESTED, rewrite.START, rewrite.METHODS = 0, 
 rewrite.OPERATORS = { POW = 3, BNOT = 4, BAND = 5, BOR = 6, BXOR = 7, BSHL = 8, BSHR = 9, BSAR = 10 }
 if numbers.ARE_DUAL then rewrite.OPERATORS.MULVV, rewrite.OPERATORS.UNM = 13, 14 end
 
+---The place of the helper that tells whether a numeric `for` has no turn.
+rewrite.IS_EMPTY = 15
+
 ---The methods of strings that world code has its own of.
 rewrite.OWN_METHODS = dump.set_of("sub byte " .. conversions.METHODS)
 
@@ -137,6 +140,18 @@ end
 -- A trace that was recorded leaving a `for` tests for "past the limit", and so takes a NaN into the body.
 local function leave_at_nan(top, slot, loop)
   return { op2("ISNEV", slot, slot), { op = "JMP", a = top, d = 0, target = loop.target } }
+end
+
+-- On ARM, the LuaJIT of January 2023 takes one turn of an empty loop over fractions, once that loop has been traced.
+local function leave_if_empty(top, loop)
+  local stub = { helper(top, rewrite.IS_EMPTY) }
+  for i = 0, 2 do
+    stub[#stub + 1] = op2("MOV", top + 2 + i, loop.a + i)
+  end
+  stub[#stub + 1] = op3("CALL", top, 2, 4)
+  stub[#stub + 1] = op2("IST", 0, top)
+  stub[#stub + 1] = { op = "JMP", a = top, d = 0, target = loop.target }
+  return stub
 end
 
 -- Looks up a callee. LuaJIT's errors name a callee from the last instruction that wrote its slot, so the original load,
@@ -271,6 +286,7 @@ local function is_plain_bound(plan, pc, slot)
 end
 
 local function add_for(plan, pc, loop)
+  if numbers.ARE_DUAL then plan.add(pc, leave_if_empty(loop.a + 3, loop)) end
   for slot = loop.a, loop.a + 1 do
     if not is_plain_bound(plan, pc, slot) then plan.add(pc, leave_at_nan(loop.a + 3, slot, loop)) end
   end

@@ -14,6 +14,7 @@ local CASES = {
   { "math.ceil(one / -2)", "-0" },
   { "math.floor(-zero)", "-0" },
   { "(function() local first for i = -zero, 3 do first = first or i end return first end)()", "0" },
+  { "tonumber('-0', 16)", "-0" },
   { "bit.tobit(one + 0.5)", "2" },
   { "bit.band(one * 2 ^ 52 + 7, -1)", "4" },
   { "bit.tobit(one * 1e300)", "-2013235812" },
@@ -44,6 +45,20 @@ describe("at the edges of arithmetic,", function()
       assert.equal(case[2], tostring(results[1]), case[1])
       assert.equal(case[2], tostring(results[200]), case[1])
     end
+  end)
+
+  it("a loop over fractions that has been traced takes no turn when it is empty", function()
+    local world = support.world()
+    local function turns(from, to, by)
+      local count = 0
+      for _ = from, to, by do
+        count = count + 1
+      end
+      return count
+    end
+    local function run() return { turns(0.5, 200, 1), turns(2.5, 1, 1), turns(1, 0.5, 1), turns(1, 2.5, -1) } end
+    world:system { name = "s", phase = "manual", run = run }
+    assert.same({ 200, 0, 0, 0 }, world:run "s")
   end)
 
   it("a product of other things keeps its metamethod and its error", function()
