@@ -50,7 +50,7 @@ async function selectFirst(app, filter) {
 }
 
 for (const { script, metric, param, drawn, edit, resource, systems, line } of SAMPLES) {
-  describe(`the page, on ${script},`, () => {
+  describe(`the page, on ${script},`, { concurrency: 2 }, () => {
     it("draws the views and plots live, pans and zooms, and leaves the hash as a plain run's", async (t) => {
       const app = await visit(t, browser, script);
       const fitted = await app.frame((frame) => frame.marks > 0);
@@ -259,7 +259,7 @@ for (const { script, metric, param, drawn, edit, resource, systems, line } of SA
   });
 }
 
-describe("the inspector", () => {
+describe("the inspector", { concurrency: 2 }, () => {
   it("follows a relation's links, and comes back", async (t) => {
     const app = await visit(t, browser, "samples/epidemic/epidemic.lua");
     const id = await selectFirst(app, "Person");

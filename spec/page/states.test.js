@@ -8,7 +8,7 @@ after(() => browser.close());
 
 const open = (t, name, options) => visit(t, browser, `spec/page/worlds/${name}.lua`, options);
 
-describe("the page", () => {
+describe("the page", { concurrency: 2 }, () => {
   it("has a control for each kind of param, and a view where none is declared", async (t) => {
     const app = await open(t, "controls");
     await app.frame((frame) => frame.marks === 120);
