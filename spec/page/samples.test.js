@@ -191,7 +191,7 @@ for (const { script, metric, param, drawn, edit, resource, systems, line } of SA
       await shows(app.at("#timeline figcaption"), /^Tick 3 took [\d.]+ [µm]?s$/);
       const plan = await app.ask("plan");
       assert.deepEqual(await app.at(".lane.thread small").allInnerTexts(), plan.threads);
-      assert.ok((await app.at(".lane.stages span").count()) > 1);
+      assert.match(await app.at(".lane.stages span").first().getAttribute("title"), /^update 1: \d/);
       assert.ok((await app.at(`.lane.thread [title*="${systems.mover}"]`).count()) > 0);
       for (const [i, { name, pack, not_compiled, will_compile }] of plan.systems.entries()) {
         const text = await app.at("#plan tbody").nth(i).innerText();
