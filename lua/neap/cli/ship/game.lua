@@ -59,7 +59,7 @@ end
 ---Gives a copy of a pack, a folder or a zip, its libraries for the platform, or raises.
 local function fit_pack(job, original, copy)
   local folder = zips.is_zip(original) and zips.unpack(original) or original
-  local has_code = libraries.sources { folder = folder }[1]
+  local has_code = libraries.sources({ folder = folder } --[[@as any]])[1]
   for _, name in ipairs(files.list(folder)) do
     has_code = has_code or twin_of(job, name)
   end

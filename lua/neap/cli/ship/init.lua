@@ -88,7 +88,8 @@ local function plan(job)
   if not job.scripts[1] then
     job.scripts, job.are_guesses = game.find_scripts(job), true
   end
-  entry = entry or files.is_file(job.folder .. "/main.lua") and "main.lua" or not job.scripts[2] and job.scripts[1]
+  if not entry and files.is_file(job.folder .. "/main.lua") then entry = "main.lua" end
+  if not (entry or job.scripts[2]) then entry = job.scripts[1] end
   if not entry then error(("%s has no main.lua; name the file that starts the game"):format(job.folder), 0) end
   if not entry:find "%.lua$" then error(("%s is not a Lua file; name the game's folder"):format(args.game), 0) end
   job.entry = entry
