@@ -190,8 +190,12 @@ function disk.rename(from, to)
 end
 
 function disk.getenv(name)
+  local wide = widen(name)
+  -- With no room, it gives the size that the value needs, which is 0 only if there is none.
+  if system.GetEnvironmentVariableW(wide, nil, 0) == 0 then return nil end
   buffer[0] = 0
-  return system.GetEnvironmentVariableW(widen(name), buffer, MOST_UNITS) > 0 and narrow(buffer) or nil
+  system.GetEnvironmentVariableW(wide, buffer, MOST_UNITS)
+  return narrow(buffer)
 end
 
 local ON_DISK, FOLDER_BIT, REPARSE_BIT, LINK_BIT, TAG_INFO = 1, 0x10, 0x400, 0x20000000, 9

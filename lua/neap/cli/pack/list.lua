@@ -33,7 +33,8 @@ end
 ---@param row neap.PackRow
 local function check_file(resolution, row)
   local pack = row.pack --[[@as neap.Pack]]
-  local short, _, stem = versions.split(paths.library_stem(row.file) or row.file)
+  local file = row.file --[[@as string]]
+  local short, _, stem = versions.split(paths.library_stem(file) or file)
   if pack.name ~= short and pack.name ~= stem then
     row.problem = ('its name is not that of its file; rename that to "%s"'):format(
       pack.name .. (zips.is_zip(pack.path) and ".zip" or "")
