@@ -62,9 +62,9 @@ describe("neap check", function()
   end)
 
   for name, source in pairs {
-    ["the process's id"] = "ffi.C.getpid()",
+    ["the process's id #nowindows"] = "ffi.C.getpid()",
     ["the time in seconds"] = "os.time()",
-    ["an address"] = 'tonumber(("%p"):format(print))',
+    ["an address #nowindows"] = 'tonumber(("%p"):format(print))',
   } do
     it("finds " .. name .. " that was read while declaring", function()
       local out = check(1, "e.Count.n = read", "local read = " .. source)
@@ -105,12 +105,12 @@ describe("neap check", function()
     contains(out, 'on the main thread: DIFFERENT\n  tick: 2\n  system: "grow"', "1 | 2", "neap.constant")
   end)
 
-  it("says which run was killed or left early #nosanitize", function()
+  it("says which run was killed or left early #nosanitize #nowindows", function()
     contains(select(2, check(1, "if not jit.status() then ffi.C.raise(9) end")), "with the JIT off was killed")
     contains(select(2, check(1, "os.exit(0)")), "on 1 thread exited early, with code 0")
   end)
 
-  it("shows stderr once, and leaves no files behind even when it is stopped", function()
+  it("shows stderr once, and leaves no files behind even when it is stopped #nowindows", function()
     local lfs, folder = require "lfs", support.folder()
     compiling.set("TMPDIR", folder)
     assert.equal("once\n", select(2, check(0, "", 'io.stderr:write "once\\n"')))

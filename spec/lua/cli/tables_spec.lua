@@ -187,7 +187,7 @@ describe("tables", function()
       return neap(act, "run", "model.lua", unpack(words))
     end
     local function whole(...) return run("--set", "n=3", "--set", "crowd=5000", "--table", "people=-", ...) end
-    local KILL = 'os.execute "kill -9 $PPID"'
+    local KILL = 'local ffi = require "ffi" ffi.cdef "void _exit(int);" ffi.C._exit(137)'
 
     it("are as if it had never stopped, also after a kill within a tick's rows", function()
       local expected = whole("--ticks", 4)
