@@ -50,6 +50,7 @@ describe("neap ship #native", function()
     refused("neap ship game --script other.lua", "other.lua is no file in")
     refused("neap ship game --love empty", "has no LÖVE for Linux")
     refused("neap ship game --name a/b", "--name must be a plain name")
+    refused([[neap ship game --trust 'a"&b']], "--trust takes a pack's name")
     refused("cp game/main.lua .; neap ship main.lua", "move the game to a folder of its own")
     runtime()
     local old = "mkdir love; touch love/love.exe; echo 'LuaJIT 2.1.0-beta3' >love/lua51.dll"
@@ -79,6 +80,34 @@ describe("neap ship #native", function()
       echo 'return { name = "air", version = "1.0" }' >game/packs/air/pack.lua]]
     refused(":" .. ship, "packs/air", "air.dll is missing")
     refused("(cd game/packs; zip -qrm air.zip air)" .. ship, "packs/air.zip", "air.dll is missing")
+  end)
+
+  it("keeps an earlier folder in which the game has saved, and no other", function()
+    game()
+    runtime()
+    local ship = "neap ship game --for windows --runtime win --no-bake;"
+    shell(ship .. ship .. "echo 1 >dist/game-windows/game/.slot;" .. ship)
+    support.contains(shell("echo 2 >>dist/game-windows/game/main.lua;" .. ship), "kept as", "game-windows.old2")
+    assert.equal("game-windows game-windows.old game-windows.old2 game-windows.zip\n", shell "cd dist; echo *")
+    assert.equal("1\n", shell "cat dist/game-windows.old/game/.slot")
+  end)
+
+  it("ships a zip of the game's own, but not the runtime that lies in its folder", function()
+    game()
+    runtime()
+    local printed = shell [[mv win game; cd game; touch stained-windows.zip
+      neap ship . --for windows --runtime win --no-bake >&2; neap ship . --for windows --runtime win --no-bake]]
+    support.contains(printed, "game/ has main.lua, stained-windows.zip\n")
+  end)
+
+  it("tells Windows that the zip's names are UTF-8", function()
+    game()
+    runtime()
+    shell "seq 1000 >game/forêt.csv; neap ship game --for windows --runtime win --no-bake"
+    local zip, name = support.read(folder .. "/dist/game-windows.zip"), "game%-windows/game/forêt%.csv"
+    assert.equal("\8", zip:match("PK\3\4...(.)" .. ("."):rep(22) .. name))
+    assert.equal("\8", zip:match("PK\1\2.....(.)" .. ("."):rep(36) .. name))
+    shell "LC_ALL=C.UTF-8 cmake -E tar xf dist/game-windows.zip; cmp {game-windows/,}game/forêt.csv"
   end)
 
   it("makes an archive that plays with no compiler, with its packs, and has its licences #slow", function()

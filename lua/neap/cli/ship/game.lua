@@ -23,10 +23,14 @@ function game.is_shipped(folder) return files.is_file(folder .. "/runtime/neap_h
 
 local function is_pack(path) return files.is_file(path .. "/pack.lua") end
 
----Whether a file or folder of the game's is its own, and not what an earlier `neap ship` left there.
+local function is_output(job, folder) return folder == job.parent or paths.name(folder) == "dist" end
+
+---Whether a file or folder of the game's is its own, and not what `neap ship` is given or has left there.
 local function is_own(job, path)
-  if path:find "%-windows%.zip$" or path:find "%-linux%.tar%.gz$" or game.is_shipped(path) then return false end
-  if path ~= job.parent and paths.name(path) ~= "dist" or not files.is_folder(path) then return true end
+  if path == job.args.runtime or path == job.args.love or game.is_shipped(path) then return false end
+  local stem = path:match "^(.*%-windows)%.zip$" or path:match "^(.*%-linux)%.tar%.gz$"
+  if stem and (game.is_shipped(stem) or is_output(job, files.parent(path))) then return false end
+  if not (is_output(job, path) and files.is_folder(path)) then return true end
   for _, name in ipairs(files.list(path)) do
     if is_own(job, path .. "/" .. name) then return true end
   end

@@ -1,4 +1,5 @@
 -- `neap ship`: makes a folder and an archive that a player can run.
+local archive = require "neap.cli.ship.archive"
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local game = require "neap.cli.ship.game"
@@ -26,6 +27,8 @@ local tree = require "neap.cli.ship.tree"
 ---@field love_program string? in the folder of --love
 
 local ship = {}
+
+local DIGEST = "/runtime/digest"
 
 local function existing(path)
   local real = files.real(path)
@@ -57,6 +60,9 @@ function ship.conflict(args)
   if args.serve and is_windows then return "there is no server for Windows; leave out --serve" end
   if args.name and (args.name:find "[/\\]" or not args.name:find "^[^.]") then
     return ("--name must be a plain name, not '%s'; --out sets the folder"):format(args.name)
+  end
+  for _, name in ipairs(args.trust) do
+    if name:find '[%c"]' then return ("--trust takes a pack's name, not '%s'"):format(name) end
   end
 end
 
@@ -105,15 +111,18 @@ local function plan(job)
   end
 end
 
-local function archive(job, drafts)
-  assert(require("lfs").chdir(drafts))
-  if job.platform == platforms.windows then
-    tree.execute { "zip", "-qrX", "./" .. job.name .. ".zip", "./" .. job.name }
-    return job.name .. ".zip"
+---A game is played from its folder, so its saves are there. A folder that is not as it was shipped is kept.
+local function put_aside(job, drafts)
+  local target = job.parent .. "/" .. job.name
+  if not disk.symlinkattributes(target) then return end
+  local place, count = target .. ".old", 1
+  while disk.symlinkattributes(place) do
+    count = count + 1
+    place = ("%s.old%d"):format(target, count)
   end
-  local name = job.name .. ".tar.gz"
-  tree.execute { "tar", "--owner=0", "--group=0", "--numeric-owner", "-czf", "./" .. name, "--", job.name }
-  return name
+  local is_unchanged = files.read(target .. DIGEST) == tree.digest(target, target .. DIGEST)
+  files.check(target, disk.rename(target, is_unchanged and drafts .. "/earlier" or place))
+  if not is_unchanged then text.say("%s has changed since it was shipped, so it is kept as %s", job.name, place) end
 end
 
 ---Nothing appears, and nothing earlier is replaced, until all is made.
@@ -122,8 +131,9 @@ local function make(job, drafts)
   runtime.add(job)
   game.add(job)
   local launcher = launchers.add(job)
-  local held, file = files.list(job.out .. "/game"), archive(job, drafts)
-  disk.rename(job.parent .. "/" .. job.name, drafts .. "/earlier")
+  files.write(job.out .. DIGEST, tree.digest(job.out))
+  local held, file = files.list(job.out .. "/game"), archive.make(job)
+  put_aside(job, drafts)
   for _, name in ipairs { job.name, file } do
     files.check(job.parent .. "/" .. name, disk.rename(drafts .. "/" .. name, job.parent .. "/" .. name))
   end

@@ -26,7 +26,7 @@ exec love . "$@"
 -- LuaJIT reads its paths in the system's code page, which may lack the letters of the game's folder.
 local BAT = [[
 @echo off
-setlocal
+setlocal DisableDelayedExpansion
 pushd "%~dp0game"
 if errorlevel 1 exit /b 1
 set "LUA_PATH=..\runtime\lua\?.lua;..\runtime\lua\?\init.lua;.\?.lua;.\?\init.lua"

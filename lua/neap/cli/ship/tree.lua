@@ -2,6 +2,7 @@
 local compiler = require "neap.base.compiler"
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
+local native = require "neap.base.native"
 
 local tree = {}
 
@@ -29,6 +30,8 @@ local function walk(path, name, visit, above)
   if above[real] then error(("%s is a link to a folder that it lies in; remove it"):format(path), 0) end
   local mode = disk.attributes(path, "mode")
   if mode ~= "file" and mode ~= "directory" or visit(path, name, mode == "directory") == false then return end
+  if mode == "file" then return end
+  if not pcall(disk.dir, path) then error(("can't read the folder %s; mend or remove it"):format(path), 0) end
   above[real] = true
   for _, entry in ipairs(files.list(path)) do
     walk(path .. "/" .. entry, name == "" and entry or name .. "/" .. entry, visit, above)
@@ -54,6 +57,21 @@ function tree.copy(from, to, is_wanted)
     files.copy(path, target)
     if disk.attributes(path, "permissions"):find "^..x" then tree.execute { "chmod", "+x", target } end
   end)
+end
+
+---A digest of the names and the contents of all in a folder, hidden or not. It follows no link.
+---@param path string
+---@param left_out string? a path that doesn't count
+---@return string
+function tree.digest(path, left_out)
+  local mode = disk.symlinkattributes(path, "mode")
+  local parts = { mode, mode == "file" and files.digest(path) or nil }
+  for _, name in ipairs(mode == "directory" and files.list(path, "") or {}) do
+    if name ~= "." and name ~= ".." and path .. "/" .. name ~= left_out then
+      parts[#parts + 1] = name .. "\0" .. tree.digest(path .. "/" .. name, left_out)
+    end
+  end
+  return native.digest(table.concat(parts, "\0"))
 end
 
 return tree
