@@ -40,6 +40,7 @@ describe("the samples of work beside the tick:", function()
 
   it("render draws its trails on the thread that joined", function()
     local trail = ("#"):rep(10) .. ("."):rep(10)
-    assert.equal(trail:rep(3) .. "\n", succeed(support.program:match "^(.*)/" .. "/samples/render"))
+    local code, output, problems = support.sample "render"
+    assert.same({ 0, trail:rep(3) .. "\n" }, { code, output }, problems)
   end)
 end)

@@ -11,12 +11,12 @@ describe("the pond sample", function()
   local built, folder, path
 
   setup(function()
-    built = os.tmpname()
+    built = support.tmpname()
     os.remove(built)
     assert.equal(0, (support.execute { "cp", "-r", "samples/pond", built }))
     support.exits(0, "pack", "build", built .. "/packs/currents")
   end)
-  teardown(function() os.execute("rm -rf " .. support.quote(built)) end)
+  teardown(function() support.shell("rm -rf " .. support.quote(built)) end)
 
   before_each(function()
     folder = support.folder() .. "/pond"

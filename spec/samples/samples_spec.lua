@@ -46,7 +46,7 @@ describe("the samples:", function()
   end)
 
   it("embed lands its balls as free fall predicts", function()
-    local code, output, problems = support.execute { support.program:match "^(.*)/" .. "/samples/embed" }
+    local code, output, problems = support.sample "embed"
     assert.equal(0, code, problems)
     for second = 1, 5 do
       local fallen = 9.81 * second * (second + 1 / 60) / 2

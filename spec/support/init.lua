@@ -15,6 +15,17 @@ if platforms.IS_WINDOWS then
   wine.mend_library()
 end
 
+support.tmpname = tmpname
+
+---Runs a C program of samples/, and returns its exit code, stdout and stderr.
+function support.sample(name)
+  local path = support.program:match "^(.*)/" .. "/samples/" .. name
+  if not platforms.IS_WINDOWS then return support.execute { path } end
+  local code, out, problems =
+    support.execute { "env", "WINEPATH=Z:" .. path .. "/../..", "wine", path .. ".exe" }
+  return code, out:gsub("\r", ""), problems
+end
+
 ---How the name of a library ends.
 support.LIBRARY = platforms.HERE.library
 

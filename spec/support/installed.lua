@@ -1,6 +1,5 @@
 -- What the specs of installing share: a user's folder, the manual's commands, and a test of an installed Neap.
 local assert = require "luassert"
-local served = require "spec.support.served"
 local support = require "spec.support"
 
 local installed = { BUILD = support.program:match "^(.*)/" }
@@ -41,6 +40,7 @@ end
 function installed.check_hosted(output) assert.matches("lua 30\nparallel 30\ncompiled 30\nkernel 30\n", output) end
 
 local function try_page(program, samples)
+  local served = require "spec.support.served"
   local client, replies = served.launch_program(program, "serve", samples .. "/wolves.lua", "--paused"), {}
   for _, name in ipairs { "", "main.js", "style/base.css", "dygraph.min.js" } do
     replies[#replies + 1] = select(2, pcall(client.request, client, "GET", name))
