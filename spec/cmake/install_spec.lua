@@ -136,7 +136,7 @@ describe("cpack #slow", function()
     installed.check_licences(folder .. "/root")
     support.contains(support.read(folder .. "/root/usr/share/doc/neap/copyright"), "SIL OPEN FONT LICENSE")
     installed.try_program(folder .. "/root/usr/bin/neap", folder .. "/root/usr/share/neap/samples")
-    assert.matches("MIT", support.read(folder .. "/root/usr/lib/lua/5.1/neap_home/page/dygraph.LICENSE.txt"))
+    assert.matches("MIT", support.read(folder .. "/root/usr/lib/lua/5.1/neap_home/licences/dygraphs.txt"))
 
     support.write(folder .. "/hosted.lua", support.read "spec/fixtures/hosted.lua")
     installed.check_hosted(shell(
