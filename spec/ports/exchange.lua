@@ -1,5 +1,6 @@
--- Each sample's saves and records pass between this build and another, whose command is in NEAP_PEER. A record has the
--- hash of every tick, which its replay checks. `./dev test ports` runs this for each port.
+-- The saves and records of each sample and natural program pass between this build and another, whose command is in
+-- NEAP_PEER. A record has the hash of every tick, which its replay checks.
+-- `./dev test ports` runs this for each port.
 local lfs = require "lfs"
 local shell = require "neap.base.shell"
 local support = require "spec.support"
@@ -21,6 +22,9 @@ local SAMPLES = {
 for name in lfs.dir "samples" do
   if name:find "%.lua$" then SAMPLES[name] = SAMPLES[name] or {} end
 end
+for name in ("civil_violence dungeon shmup sugarscape"):gmatch "%S+" do
+  SAMPLES[name .. ".lua"] = { from = "spec/fixtures/natural" }
+end
 
 local function neap(command, ...)
   local words = shell.words(command)
@@ -41,7 +45,7 @@ describe("a save and a record pass to " .. PEER .. " and back, for", function()
       local function run(command, ...)
         local samples = folder .. (command == OWN and "/own" or "/peer")
         if not lfs.attributes(samples) then
-          assert.equal(0, support.execute { "cp", "-r", "samples", samples })
+          assert.equal(0, support.execute { "cp", "-r", sample.from or "samples", samples })
           local compiler = command == OWN and "env CC=gcc " or ""
           if sample.pack then neap(compiler .. command, "pack", "build", samples .. "/" .. sample.pack) end
         end
