@@ -85,6 +85,25 @@ describe("the page", { concurrency: 2 }, () => {
     await app.page.getByRole("tabpanel", { name: "Systems" }).waitFor();
   });
 
+  it("says why a tick from before a reload is missed, and moves on from there by key", async (t) => {
+    const app = await open(t, "controls");
+    await app.tell("step", { ticks: 1 });
+    await app.reaches(1);
+    await app.tell("set", { resource: "Trip", field: "length", value: "7" });
+    await app.skip(2000);
+    app.edit("i % 12", "i % 13");
+    await shows(app.at("#notices"), /reloaded/);
+    await app.enter(app.at("#tick"), "1");
+    await app.reaches(1);
+    await app.label("Rewind").focus();
+    // Snapshots are taken by the clock, so there may be one of the next tick too.
+    await eventually(async () => {
+      await app.page.keyboard.press("ArrowRight");
+      assert.equal((await app.ask("state")).tick, 2001);
+    });
+    await shows(app.at("#notices"), /can't be replayed/);
+  });
+
   it("leaves markup in names and strings as text", async (t) => {
     const app = await open(t, "markup");
     const has = (selector, word) => shows(app.at(selector), new RegExp(`<img src=x class=injected>${word}`));

@@ -31,10 +31,17 @@ local function restore(server, entry)
   if server.problem and server.problem.ends_with_tick then server.problem = nil end
 end
 
+local function note_missed(server)
+  local cause = server.driver and "ticks from before the script was saved can't be replayed"
+    or "a game changes its world between ticks"
+  status.add_note(server, cause .. ", so the rewind went to a snapshot near that tick")
+end
+
 ---Begins a rewind, which `go_on` finishes.
 ---@param server neap.Server
 ---@param tick any
-function rewind.seek(server, tick)
+---@param is_onwards boolean? if the tick can't be replayed, go to the snapshot after it, and not the one before
+function rewind.seek(server, tick, is_onwards)
   local history = server.history
   errors.whole(tick, history:first(), history.last, "the tick")
   server:set_running(false)
@@ -42,6 +49,10 @@ function rewind.seek(server, tick)
   if server.tick == history.last and not (server.is_torn or history.replays) then history:keep(server.params, true) end
   local entry = history.entries[history:find(tick)]
   if not entry then http.refuse(409, history.note or "there is no snapshot to go back to") end
+  if not entry.replays and entry.tick < tick then
+    entry = is_onwards and history.entries[history:find(tick) + 1] or entry
+    note_missed(server)
+  end
   local is_on_the_way = entry.replays and entry.tick <= server.tick and server.tick < tick and not server.is_torn
   if not is_on_the_way then replaying(server, restore, entry) end
   server.seeking = entry.replays and server.tick < tick and tick or nil

@@ -66,13 +66,10 @@ function status.script(server)
   return server.driver and server.driver.script or paths[2] or paths[1] or ""
 end
 
-local IN_A_GAME = "a game changes its world between ticks, so a rewind goes to the nearest snapshot"
-
 local function describe_history(server)
   local history = server.history
   local described = { first = history:first(), last = history.last, bytes = history.bytes, budget = history.budget }
-  described.snapshots, described.seeking = #history.entries, server.seeking
-  described.note = history.note or not server.driver and IN_A_GAME or nil
+  described.snapshots, described.seeking, described.note = #history.entries, server.seeking, history.note
   return described
 end
 

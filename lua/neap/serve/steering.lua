@@ -36,7 +36,7 @@ function steering.next(server)
   server.by_system = true
 end
 
-function steering.seek(server, given) rewind.seek(server, given.tick) end
+function steering.seek(server, given) rewind.seek(server, given.tick, given.onwards == true) end
 
 local function edit(server, change, ...)
   if server.driver and not server.within then server.driver.commit() end

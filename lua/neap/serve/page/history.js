@@ -12,6 +12,8 @@ const note = find("history-note");
 
 /** The tick last asked for, until the server has been told. @type {number | undefined} */
 let wanted;
+/** Whether that was by a key that moves forwards, which must not fall back to the snapshot that it started from. */
+let onwards = false;
 let dragging = false;
 
 /** @param {State} state */
@@ -19,19 +21,20 @@ const shownTick = (state) => wanted ?? state.history.seeking ?? state.tick;
 
 /** Goes to the nearest tick of the history. Of those asked for while a request is under way, the last is sent.
  * @param {number} to */
-export async function seek(to) {
+export async function seek(to, byKey = false) {
   if (!store.state) return;
   const { first, last } = store.state.history;
   const sending = wanted !== undefined;
+  onwards = byKey && to > store.state.tick;
   wanted = Math.min(Math.max(Math.round(to), first), last);
   publish();
   if (sending) return;
-  for (let sent; sent !== wanted;) await command("seek", { tick: (sent = wanted) });
+  for (let sent; sent !== wanted;) await command("seek", { tick: (sent = wanted), onwards });
   wanted = undefined;
   publish();
 }
 
-scrubber.oninput = () => seek(scrubber.valueAsNumber);
+scrubber.oninput = () => seek(scrubber.valueAsNumber, !dragging);
 scrubber.onpointerdown = () => (dragging = true);
 scrubber.onpointerup = scrubber.onpointercancel = () => (dragging = false);
 // In the middle of a tick, back is to its start.
