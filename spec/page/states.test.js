@@ -104,6 +104,28 @@ describe("the page", { concurrency: 2 }, () => {
     await shows(app.at("#notices"), /can't be replayed/);
   });
 
+  it("leaves no refusal or answer standing beside a value that it was not about", async (t) => {
+    const app = await open(t, "controls");
+    await app.press("What last changed Trip.length?");
+    await shows(app.at(".blame"), /no earlier tick/);
+    await app.skip(3);
+    await app.press("Ask again");
+    await shows(app.at(".blame"), /travel.* in tick 3\s+2 → 3$/);
+    await app.enter(app.label("Trip.length"), "far");
+    await shows(app.at("#resources .error"), /takes a number/);
+    await app.enter(app.at("#tick"), "1");
+    await shows(app.at(".blame"), /another value/);
+    await app.at("#resources .error").waitFor({ state: "hidden" });
+  });
+
+  it("restarts with a negative seed", async (t) => {
+    const app = await open(t, "controls", { command: ["serve", "--paused", "--seed=-5"] });
+    await app.skip(2);
+    await app.press("Restart");
+    await app.reaches(0);
+    assert.equal((await app.ask("state")).seed, -5);
+  });
+
   it("leaves markup in names and strings as text", async (t) => {
     const app = await open(t, "markup");
     const has = (selector, word) => shows(app.at(selector), new RegExp(`<img src=x class=injected>${word}`));

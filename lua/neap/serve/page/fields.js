@@ -11,7 +11,8 @@ import { select, send, store } from "./store.js";
 
 /** @param {Blame} blame @param {number} now @returns {(Node | string)[]} */
 function describe({ found, since, tick = 0, by, from, to }, now) {
-  if (!found) return [`Unchanged from tick ${number(since)} to ${number(Math.max(now, since))}.`];
+  if (!found && since >= now) return ["There is no earlier tick that can be replayed to find out."];
+  if (!found) return [`Unchanged from tick ${number(since)} to ${number(now)}.`];
   const go = make("button", { className: "link", title: "Go to that tick", onclick: () => seek(tick) });
   go.append(`tick ${number(tick)}`);
   const words = [from === undefined ? "Set by " : "Changed by ", make("strong", {}, by ?? "something"), " in ", go];
@@ -24,22 +25,35 @@ function describe({ found, since, tick = 0, by, from, to }, now) {
 /** @param {Subject} subject @param {string} field @param {string} label */
 function blamePart(subject, field, label) {
   const answer = make("p", { className: "blame", role: "status", hidden: true });
+  const again = make("button", { className: "link", onclick: ask }, "Ask again");
+  const outdated = make("span", { className: "outdated", hidden: true }, "That was for another value. ", again);
   let asked = 0;
-  const button = iconButton("clock", `What last changed ${label}?`, async () => {
+  /** The field's text now, and when the question was asked. */
+  let [text, askedOf] = ["", ""];
+  async function ask() {
     const mine = ++asked;
-    answer.hidden = !answer.hidden;
-    button.ariaExpanded = String(!answer.hidden);
-    if (answer.hidden) return;
+    if (document.activeElement === again) button.focus();
+    [askedOf, outdated.hidden] = [text, true];
     answer.replaceChildren("Replaying to find out…");
     const now = store.state?.tick ?? 0;
     const words = await get("blame", { ...subject, field }).then(
       (blame) => describe(blame, now),
       (error) => [messageOf(error)],
     );
-    if (mine === asked) answer.replaceChildren(...words);
+    if (mine === asked) answer.replaceChildren(...words, outdated);
+  }
+  const button = iconButton("clock", `What last changed ${label}?`, () => {
+    answer.hidden = !answer.hidden;
+    button.ariaExpanded = String(!answer.hidden);
+    if (!answer.hidden) ask();
   });
   button.ariaExpanded = "false";
-  return { button, answer };
+  /** @param {string} latest */
+  function noteText(latest) {
+    text = latest;
+    outdated.hidden = text === askedOf;
+  }
+  return { button, answer, noteText };
 }
 
 /** @param {Field} field */
@@ -56,23 +70,24 @@ function fieldRow({ subject, name: ownerName }, field) {
   const input = inputFor(field);
   input.ariaLabel = label;
   const error = make("p", { className: "error", role: "alert", hidden: true });
-  const showValue = bindControl(input, (value) =>
+  /** @param {string} value */
+  const commit = (value) =>
     send("set", { ...subject, field: field.name, value }).then(
       () => showRefusal(input, error),
       (failure) => showRefusal(input, error, messageOf(failure)),
-    ),
-  );
-  input.onkeydown = ({ key }) => void (key === "Escape" && showRefusal(input, error));
+    );
+  const showValue = bindControl(input, commit, () => showRefusal(input, error));
 
   let target = field.entity;
   const followLink = iconButton("follow", `Follow ${label}`, () => select({ id: target }));
-  const { button, answer } = blamePart(subject, field.name, label);
+  const { button, answer, noteText } = blamePart(subject, field.name, label);
   const name = make("span", { className: "name", title: `${field.name}: ${field.type}` }, field.name);
   const value = make("span", { className: "value" }, input, followLink);
   return {
     element: make("div", { className: "field" }, name, value, button, error, answer),
     update({ text, entity }) {
       showValue(text);
+      noteText(text);
       input.title = field.editable ? "" : text;
       target = entity;
       followLink.hidden = entity === undefined;

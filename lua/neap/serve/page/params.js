@@ -46,7 +46,7 @@ function control(param) {
   const reset = iconButton("restart", `Reset ${name} to ${param.default}`, () => commit(String(param.default)));
   const element = make("div", { className: "param" }, make("label", { htmlFor: input.id, title: name }, name));
   element.append(reset, input);
-  const shows = [bindControl(input, commit)];
+  const shows = [bindControl(input, commit, () => showRefusal(input, error))];
   if (input.type === "number" && min !== undefined && max !== undefined) {
     const limits = { min: String(min), max: String(max), step: String(sliderStep(param)) };
     const slider = make("input", { type: "range", ariaLabel: name, ...limits });
