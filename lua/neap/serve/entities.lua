@@ -23,7 +23,10 @@ end
 ---Cuts at each `and` that is outside quotes.
 local function conditions_of(words)
   local list, from = {}, 1
-  for start, after in words:gsub('%b""', function(quoted) return ("_"):rep(#quoted) end):gmatch "()%s+and%s+()" do
+  local masked = words:gsub('%b""', function(quoted) return ("_"):rep(#quoted) end)
+  local joiner = masked:match "%s(or)%s" or masked:match "&&" or masked:match "||"
+  if joiner then errors.fail("a filter has no `%s`; its conditions can only be joined by `and`", joiner) end
+  for start, after in masked:gmatch "()%s+and%s+()" do
     list[#list + 1], from = words:sub(from, start - 1), after
   end
   list[#list + 1] = words:sub(from)
@@ -58,8 +61,14 @@ end
 ---@return table
 function entities.list(server, query)
   local offset, limit = whole(query.offset or 0, 0, 2 ^ 53, "offset"), query.limit or DEFAULT_ROWS
-  local listing = read_filter(server, query.filter or "", whole(limit, 1, MOST_ROWS, "limit"))
-  local ids, total = listings.match(server, listing, offset)
+  local wanted = tonumber((query.filter or ""):match "^#?(%d+)$" or "")
+  local listing = read_filter(server, not wanted and query.filter or "", whole(limit, 1, MOST_ROWS, "limit"))
+  local ids, total = {}, 0
+  if not wanted then
+    ids, total = listings.match(server, listing, offset)
+  elseif server.world:alive(whole(wanted, 0, 2 ^ 53, "an id")) then
+    ids, total = { offset == 0 and wanted or nil }, 1
+  end
   local rows, grid = {}, listing.query.over
   for i, id in ipairs(ids) do
     rows[i] = grid and { grid = grid, at = id } or { id = id }
