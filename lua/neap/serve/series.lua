@@ -42,16 +42,21 @@ end
 
 ---Adds a row for the present tick, unless it is too soon.
 ---@param state neap.State
-function Series:measure(state)
+---@param is_new_code boolean? it may have new metrics, which a row that the tick has already gains
+function Series:measure(state, is_new_code)
   local row, tick = #self.ticks + 1, state.world.tick
-  if row > 1 and tick < self.ticks[row - 1] + self.every then return end
+  if is_new_code and self.ticks[row - 1] == tick then
+    row = row - 1
+  elseif row > 1 and tick < self.ticks[row - 1] + self.every then
+    return
+  end
   local began, values = C.neap_bridge_now(), metrics.take_all(state)
   for _, name in ipairs(metrics.names(state)) do
     if not self.columns[name] then
       self.names[#self.names + 1], self.columns[name], self.era = name, {}, next_era()
       self.owners[name] = state.metric_names[name].name
     end
-    self.columns[name][row] = values[name]
+    if self.columns[name][row] == nil then self.columns[name][row] = values[name] end
   end
   self.ticks[row] = tick
   if row * (#self.names + 1) > MOST_VALUES and row > MOST_SENT then halve(self) end

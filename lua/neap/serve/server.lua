@@ -83,9 +83,9 @@ local now = C.neap_bridge_now
 ---Whether the metrics can be afforded on every tick.
 local function is_at_leisure(self, time) return time - self.heard_at < WATCHING or time - self.idle_at < 1 end
 
-local function measure(self)
+local function measure(self, is_new_code)
   if self.metrics_failed then return end
-  local ok, problem = pcall(self.series.measure, self.series, self.state)
+  local ok, problem = pcall(self.series.measure, self.series, self.state, is_new_code)
   self.metrics_failed = not ok
   if not ok then status.set_problem(self, "tick", problem) end
 end
@@ -131,7 +131,8 @@ function Server:catch_up()
     self.is_started, self.history = true, history.new(self.world, self.budget, self.driver ~= nil)
     self.idle_at = self.driver and now() or -math.huge
   end
-  if state ~= self.state then
+  local is_new_code = state ~= self.state
+  if is_new_code then
     self.history:outdate()
     self:adopt()
   end
@@ -140,7 +141,7 @@ function Server:catch_up()
   if self.driver then self:edited() end
   branch(self)
   if not self.history.entries[1] then self:keep_up(now()) end
-  measure(self)
+  measure(self, is_new_code)
   return true
 end
 

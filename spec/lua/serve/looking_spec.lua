@@ -132,6 +132,15 @@ describe("looking at a served world #native", function()
     assert.is_true(long.era ~= first.era and #long.ticks <= 4000 and long.ticks[1] == 0)
   end)
 
+  it("shows a metric that is added while it is paused", function()
+    local client = served.script(served.HERD)
+    client:step(3)
+    support.write(client.path, served.herd_with("local moves", 'world:metric("cows", { count = "Cow" }) local moves'))
+    client:await(function(state) return state.notes[1] end)
+    local metrics = client:get "metrics"
+    assert.same({ { 0, 1, 2, 3 }, "cows", 20 }, { metrics.ticks, metrics.series[3].name, metrics.series[3].last })
+  end)
+
   it("downloads a picture and a save", function()
     local client = served.script(served.HERD)
     client:step(5)
