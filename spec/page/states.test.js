@@ -1,7 +1,10 @@
 // The page's controls and keys, and how it meets worlds that are odd, empty, broken or gone.
 import assert from "node:assert/strict";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
 import { after, describe, it } from "node:test";
-import { eventually, launch, shows, visit } from "./harness.js";
+import { eventually, launch, ROOT, shows, visit } from "./harness.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -124,6 +127,15 @@ describe("the page", { concurrency: 2 }, () => {
     await app.press("Restart");
     await app.reaches(0);
     assert.equal((await app.ask("state")).seed, -5);
+  });
+
+  it("names a download after a script with any name", async (t) => {
+    const folder = fs.mkdtempSync(path.join(os.tmpdir(), "neap-name-"));
+    t.after(() => fs.rmSync(folder, { recursive: true }));
+    const script = path.join(folder, "模型 50%.lua");
+    fs.writeFileSync(script, "return function() end");
+    const app = await visit(t, browser, path.relative(ROOT, script));
+    assert.equal(path.basename(await app.download("Save of this tick")), "模型 50%-0.neap");
   });
 
   it("leaves markup in names and strings as text", async (t) => {

@@ -4,6 +4,7 @@ local ffi = require "ffi"
 local files = require "neap.base.files"
 local json = require "neap.serve.json"
 local native = require "neap.base.native"
+local text = require "neap.base.text"
 
 local http = {}
 
@@ -37,11 +38,17 @@ end
 ---@field byte_count integer?
 ---@field file string? the name to save it under
 
+---The name twice: in ASCII, and whole, as RFC 6266 has it.
+local function attachment(name)
+  local whole = text.printable(name):gsub("[^%w._-]", function(byte) return ("%%%02X"):format(byte:byte()) end)
+  return ("attachment; filename=\"%s\"; filename*=UTF-8''%s"):format(name:gsub("[^%w._-]", "_"), whole)
+end
+
 ---@param reply neap.Reply
 function Request:send(reply)
   local members = { status = reply.status or 200, type = reply.type, text = reply.text, text_size = #reply.text }
   members.bytes, members.byte_count = reply.bytes, reply.byte_count
-  members.disposition = reply.file and ('attachment; filename="%s"'):format((reply.file:gsub("[^%w._-]", "_")))
+  members.disposition = reply.file and attachment(reply.file)
   H.neap_http_answer(self.handle, native.struct("neap_http_reply", members))
   self.handle = nil
 end

@@ -58,7 +58,7 @@ export async function getFrame(query) {
 /** @param {string} name @param {Query} query */
 export async function getFile(name, query) {
   const { bytes, headers } = await request(name, query);
-  return new File([bytes], headers.get("Content-Disposition")?.match(/filename="([^"]+)"/)?.[1] ?? name);
+  return new File([bytes], decodeURIComponent(headers.get("Content-Disposition")?.split("UTF-8''")[1] ?? name));
 }
 
 /** @param {unknown} error */
