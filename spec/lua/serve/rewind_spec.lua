@@ -18,8 +18,13 @@ describe("rewinding a served world #native", function()
     assert.equal(34, #client:get("metrics").ticks)
   end)
 
-  for _, path in ipairs { "samples/terrain.lua", "samples/wolves.lua", "samples/pond/game.lua" } do
-    it("brings " .. path .. " back to the same hash, also by a restart #slow", function()
+  local NATIVE_PACKS = { ["terrain.lua"] = "packs/relief", ["pond/game.lua"] = "pond/packs/currents" }
+  for _, name in ipairs { "terrain.lua", "wolves.lua", "pond/game.lua" } do
+    it("brings samples/" .. name .. " back to the same hash, also by a restart #slow", function()
+      local copy = support.folder() .. "/samples/"
+      assert.equal(0, (support.execute { "cp", "-r", "samples", copy }))
+      if NATIVE_PACKS[name] then support.exits(0, "pack", "build", copy .. NATIVE_PACKS[name]) end
+      local path = copy .. name
       local client, hash = served.launch("serve", path, "--paused"), served.hash_of(path, 12)
       client:step(12)
       assert.equal(hash, client:hash())
