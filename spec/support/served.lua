@@ -1,8 +1,10 @@
 -- A client for the server that a spec has started, over real HTTP on loopback.
 local cjson = require "cjson"
-local socket = require "socket"
 local support = require "spec.support"
-local urls = require "socket.url"
+
+-- Windows has no server, and its specs no LuaSocket.
+local socket = jit.os ~= "Windows" and require "socket"
+local urls = socket and require "socket.url"
 
 local served = {}
 

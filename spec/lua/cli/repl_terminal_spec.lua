@@ -29,7 +29,7 @@ local function at_terminal(state, body)
   assert(ok, problem)
 end
 
-describe("neap repl at a terminal", function()
+describe("neap repl at a terminal #nowindows", function()
   after_each(support.cleanup)
 
   it("edits lines, completes names, and keeps a history from one run to the next", function()
