@@ -157,7 +157,7 @@ function served.cleanup()
   support.cleanup()
 end
 
-served.sleep = socket.sleep
+served.sleep = socket and socket.sleep
 
 served.HERD = [[
 return function(world)
