@@ -1,5 +1,7 @@
 -- `neap.lockstep`: one world on several peers, which exchange only their inputs. This file has the options and the loop
 -- of a session; host.lua and guest.lua have the two sides of its protocol, and timeline.lua has the rollback.
+require "neap" -- first, as the handshake needs a world with all its methods
+
 local errors = require "neap.base.errors"
 local guest = require "neap.lockstep.guest"
 local handshake = require "neap.lockstep.handshake"
