@@ -13,14 +13,17 @@ import { chromium } from "playwright-core";
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const NEAP = process.env.NEAP ?? path.join(ROOT, "build/neap");
 const PATIENCE = 60000;
-const FLAGS =
-  "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync";
+export const CHROMIUM = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
+export const FLAGS = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
 
-/** Chromium from the PATH, or from $CHROMIUM. */
-export function launch() {
-  const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
-  return chromium.launch({ executablePath, args: FLAGS.split(" ").map((flag) => `--${flag}`) });
-}
+export const launch = () => chromium.launch({ executablePath: CHROMIUM, args: FLAGS });
 
 /** Calls `check` until it throws nothing, and returns what it does. */
 export async function eventually(check) {

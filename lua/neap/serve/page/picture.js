@@ -16,7 +16,7 @@ const buffer = new OffscreenCanvas(1, 1);
 const bufferContext = /** @type {OffscreenCanvasRenderingContext2D} */ (buffer.getContext("2d", { alpha: false }));
 let pixels = new ImageData(1, 1);
 
-/** The frame in the buffer. @type {FrameInfo | undefined} */
+/** The frame whose pixels those are. @type {FrameInfo | undefined} */
 let frame;
 /** Where the user has moved the camera. Until then the server fits each frame. @type {Camera | undefined} */
 let moved;
@@ -60,25 +60,42 @@ export const hiddenViews = () => (store.hidden.size ? [...store.hidden] : undefi
 /** The arguments that ask the server for what shows. */
 export const viewport = () => ({ width: canvas.width, height: canvas.height, ...moved, hide: hiddenViews() });
 
-function paint() {
-  context.fillStyle = frame?.background ?? "#000";
+/** @param {{ x: number, y: number }} point @param {Camera} camera */
+const place = (point, { x, y, scale }) => [
+  canvas.width / 2 + (point.x - x) * scale,
+  canvas.height / 2 - (point.y - y) * scale,
+];
+
+/** @param {FrameInfo} frame @param {Camera} camera */
+function paintFrame(frame, camera) {
+  const [width, height] = [(frame.width * camera.scale) / frame.scale, (frame.height * camera.scale) / frame.scale];
+  const [x, y] = place(frame, camera);
+  const [left, top] = [x - width / 2, y - height / 2];
+  const offsets = [left, top, width - canvas.width, height - canvas.height];
+  if (offsets.every((it) => Math.abs(it) < 0.01) && frame.width === canvas.width) {
+    return context.putImageData(pixels, 0, 0);
+  }
+  Object.assign(buffer, { width: frame.width, height: frame.height });
+  bufferContext.putImageData(pixels, 0, 0);
+  context.fillStyle = frame.background;
   context.fillRect(0, 0, canvas.width, canvas.height);
+  context.drawImage(buffer, left, top, width, height);
+}
+
+function paint() {
   if (!frame) return;
-  const { x, y, scale } = moved ?? frame;
-  /** @param {{ x: number, y: number }} point */
-  const place = (point) => [canvas.width / 2 + (point.x - x) * scale, canvas.height / 2 - (point.y - y) * scale];
-  const [width, height] = [(frame.width * scale) / frame.scale, (frame.height * scale) / frame.scale];
-  const [left, top] = place(frame);
-  context.drawImage(buffer, left - width / 2, top - height / 2, width, height);
+  const camera = moved ?? frame;
+  const { scale } = camera;
+  paintFrame(frame, camera);
 
   const { at, id } = store.selection ?? {};
   context.beginPath();
   if (at?.length === 2) {
-    const [x, y] = place({ x: at[0] + 0.5, y: at[1] + 0.5 });
+    const [x, y] = place({ x: at[0] + 0.5, y: at[1] + 0.5 }, camera);
     const side = Math.max(scale, 4 * density) + 3 * density;
     context.rect(x - side / 2, y - side / 2, side, side);
   } else if (id !== undefined && frame.selected) {
-    const [x, y] = place(frame.selected);
+    const [x, y] = place(frame.selected, camera);
     context.arc(x, y, (frame.selected.size * scale) / 2 + 6 * density, 0, 2 * Math.PI);
   }
   // Dark under light, to show on any colour.
@@ -87,16 +104,12 @@ function paint() {
 }
 
 /** @param {FrameInfo} info @param {Uint8Array} rgb */
-function fillBuffer({ width, height }, rgb) {
-  if (pixels.width !== width || pixels.height !== height) {
-    pixels = new ImageData(width, height);
-    Object.assign(buffer, { width, height });
-  }
+function takePixels({ width, height }, rgb) {
+  if (pixels.width !== width || pixels.height !== height) pixels = new ImageData(width, height);
   const words = new Uint32Array(pixels.data.buffer);
   for (let to = 0, from = 0; to < words.length; to++, from += 3) {
     words[to] = 0xff000000 | (rgb[from + 2] << 16) | (rgb[from + 1] << 8) | rgb[from];
   }
-  bufferContext.putImageData(pixels, 0, 0);
 }
 
 /** @param {string} [title] @param {string} [advice] @param {string} [code] */
@@ -113,7 +126,7 @@ const refresh = follow({
   continuous: true,
   async load() {
     const { info, rgb } = await getFrame({ ...viewport(), selected: store.selection?.id });
-    fillBuffer(info, rgb);
+    takePixels(info, rgb);
     frame = info;
     paint();
     showInstead();
