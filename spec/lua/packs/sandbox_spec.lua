@@ -395,7 +395,7 @@ describe("the sandbox", function()
         .. HANG
         .. " end) }",
     } do
-      it(name .. " at the deadline", function()
+      it(name .. " at the deadline #nosanitize", function()
         local world = new_world { deadline = 0.05 }
         fails(function() select(2, load(body, world)):step() end, "deadline")
       end)
@@ -406,7 +406,7 @@ describe("the sandbox", function()
       assert.same({ false, "deadline!" }, out)
     end)
 
-    it("a manifest, and its metamethods, at the deadline", function()
+    it("a manifest, and its metamethods, at the deadline #nosanitize", function()
       write("slow", "", "", HANG)
       fails(function() new_world({ deadline = 0.05 }):pack "slow" end, "slow/pack.lua", "deadline")
       local text = "return setmetatable({}, { __index = function() %s end })"

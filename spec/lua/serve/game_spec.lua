@@ -147,7 +147,7 @@ describe("world:serve #native", function()
     assert.same({ "the game, or an edit", 1000 * blame.since + 1 }, { blame.by, tonumber(blame.from) })
   end)
 
-  it("takes no snapshot that would wait for a task", function()
+  it("takes no snapshot that would wait for a task #nosanitize", function()
     local world = support.world { threads = 2 }
     world:event("Done", {})
     world:task("think", { result = "Done", deadline = 20, run = function() while true do end end })
