@@ -135,14 +135,18 @@ local function is_settled(world)
   return true
 end
 
+---Steps a world until each of its bodies has been built unasked.
+function bench.settle(world)
+  repeat
+    world:step(20)
+  until is_settled(world)
+end
+
 ---The chunk of an agent model of samples/, which prints nothing. It has run until each of its bodies was built unasked.
 function bench.model(name)
   local script = assert(loadfile(("samples/%s.lua"):format(name)))
   setfenv(script, setmetatable({ print = function() end }, { __index = _G }))
-  local world = bench.world({ compile = true, params = { size = "large", steps = 2 ^ 31 } }):use(script())
-  repeat
-    world:step(200)
-  until is_settled(world)
+  bench.settle(bench.world({ compile = true, params = { size = "large", steps = 2 ^ 31 } }):use(script()))
   bench.close()
   return script
 end
