@@ -181,7 +181,11 @@ function data_tables.each(state, self, body)
   end
   -- With none of the script's code to watch, a slow disk or pipe must not count against a deadline.
   if not self.has_calls then return visit(state.world) end
-  metrics.read_only(state, self.who, self.who, visit)
+  local functions = {}
+  for _, source in ipairs(self.sources) do
+    functions[#functions + 1] = source.call
+  end
+  metrics.read_only(state, { who = self.who, functions = functions }, visit)
 end
 
 return data_tables

@@ -1,6 +1,7 @@
 -- Evaluates a world's metrics. While a metric or a view is evaluated, the world refuses every change.
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local guard = require "neap.variables.guard"
 local statistics = require "neap.access.statistics"
 local tables = require "neap.base.tables"
 
@@ -21,18 +22,32 @@ local metrics = {}
 
 local KINDS = { number = true, string = true, boolean = true, ["nil"] = true }
 
----Calls `body` with the world closed to changes.
+local CHANGED = "it changed %s, which counts as the world's state, so that has been put back; to count between rows, "
+  .. "let the system keep a total, and keep the last total in a variable of the metric's own; mark a cache or a "
+  .. "scratch table with neap.transient"
+
+---@class neap.Reader
+---@field who string
+---@field functions function[] the script's, that it calls
+---@field is_view boolean? what it changes is put back with no error, as a picture keeps no count
+
+---Calls `body` with the world closed to changes, and with a random stream of its own.
 ---@param state neap.State
----@param who string
----@param stream string names a random stream for the body, so that it doesn't use up the world's
+---@param reader neap.Reader
 ---@param body fun(world: neap.World): any
 ---@return any
-function metrics.read_only(state, who, stream, body)
-  local outer = state.measuring
+function metrics.read_only(state, reader, body)
+  local outer, who = state.measuring, reader.who
+  local data = not outer and guard.before(state, reader.functions)
   state.measuring = who
-  local how = { deadlines = current.SETUP_DEADLINES, stream = ("%s %.0f"):format(stream, state.world.tick) }
+  local stream = ("%s %.0f"):format(reader.is_view and "view" or who, state.world.tick)
+  local how = { deadlines = current.SETUP_DEADLINES, stream = stream }
   local done, result = pcall(current.call, state, how, body, state.world)
+  local changed = data and data:undo()
   state.measuring = outer
+  if done and changed and not reader.is_view then
+    done, result = false, CHANGED:format(changed)
+  end
   if not done then error(("%s failed at tick %.0f: %s"):format(who, state.world.tick, tostring(result)), 0) end
   return result
 end
@@ -99,7 +114,7 @@ end
 local function take(state, metric)
   if metric.statistic then return statistics.take(state, metric.statistic) end
   local who = "metric " .. errors.show(metric.name)
-  local value = metrics.read_only(state, who, who, metric.measure)
+  local value = metrics.read_only(state, { who = who, functions = { metric.measure } }, metric.measure)
   if KINDS[type(value)] then return { value } end
   local message = "%s%s returned %s; return a number, a string, a boolean or nil"
   error(message:format(metric.where and metric.where .. ": " or "", who, errors.show(value)), 0)

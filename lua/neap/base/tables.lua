@@ -87,6 +87,18 @@ function tables.raw_copy(map)
   return copy
 end
 
+---Gives a table the entries of a copy, and no others, with no metamethod called.
+---@param map table
+---@param copy table
+function tables.raw_refill(map, copy)
+  for key in next, map do
+    if rawequal(copy[key], nil) then rawset(map, key, nil) end
+  end
+  for key, item in next, copy do
+    rawset(map, key, item)
+  end
+end
+
 ---The length of a list up to its first hole. Unlike `#`, it doesn't depend on how the table grew.
 ---@param map table
 ---@return integer

@@ -30,10 +30,9 @@ local values = require "neap.data.values"
 ---@field without string[]?
 ---@field where string|string[]|nil
 
----@class neap.Layer
+---@class neap.Layer: neap.Reader
 ---@field choices neap.Field? the enum or bool that it is coloured by
 ---@field spec neap.ViewSpec? kept only with that
----@field who string
 ---@field query table
 ---@field cells integer[]? a grid's size
 ---@field z integer? of the grid's layer that is drawn
@@ -110,7 +109,10 @@ end
 ---@return neap.Field?
 local function expression(state, layer, key, given, read)
   local more = layer.relation and (key == "color" or key == "size") and ", target, link" or ""
-  if type(given) == "function" then return ("checked(%s(e%s), %q)"):format(key, more, key) end
+  if type(given) == "function" then
+    table.insert(layer.functions, given)
+    return ("checked(%s(e%s), %q)"):format(key, more, key)
+  end
   if type(given) == "number" and key ~= "color" then return key end
   if type(given) ~= "string" then
     local constant = key == "color" and "a colour" or "a number"
@@ -227,6 +229,7 @@ function layers.make(state, spec)
   local where, read, codes = errors.where(), {}, {}
   ---@type any
   local layer = { who = where and "the view at " .. where or "a view", stops = {}, query = {}, opacity = spec.opacity }
+  layer.functions, layer.is_view = {}, true
   for _, name in ipairs(errors.names(spec.read or {}, "read")) do
     read[name] = true
   end
@@ -291,7 +294,7 @@ end
 function layers.gather(state, layer, sheet, how)
   sheet.stride = 1
   if layer.links then
-    return metrics.read_only(state, layer.who, "view", function() links.gather(state, layer, sheet) end)
+    return metrics.read_only(state, layer, function() links.gather(state, layer, sheet) end)
   end
   local sample, most
   if layer.cells then
@@ -307,7 +310,7 @@ function layers.gather(state, layer, sheet, how)
   end
   sheet.ids = how.needs_ids and ffi.new("double[?]", most + 1) or nil
   local body, count = layer.gather(sheet.marks, sheet.ids)
-  metrics.read_only(state, layer.who, "view", function() queries.sample(state, layer.query, body, sample) end)
+  metrics.read_only(state, layer, function() queries.sample(state, layer.query, body, sample) end)
   sheet.count = count()
   layer.gather(nil)
 end
@@ -330,7 +333,7 @@ function layers.mark_of(state, layer, id)
   end
   local marks = ffi.new "neap_mark[1]"
   local body, count = layer.gather(marks)
-  metrics.read_only(state, layer.who, "view", function() body(e) end)
+  metrics.read_only(state, layer, function() body(e) end)
   local mark = count() == 1 and ffi.new("neap_mark", marks[0]) or nil
   layer.gather(nil)
   return mark

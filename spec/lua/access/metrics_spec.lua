@@ -102,6 +102,63 @@ describe("metrics", function()
     end
   end)
 
+  local TALLIES = [[
+    local births, stats, list, made = 0, { deaths = 0 }, { 3, 1, 2 }, nil
+    local cache = require("neap").transient {}
+    world:component("Mind", { memory = "object" })
+    world:setup(function()
+      made = { inner = { n = 1 } }
+      world:spawn { Mind = { memory = { n = 1 } } }
+    end)
+    local function square(n)
+      cache[n] = cache[n] or n * n
+      return cache[n]
+    end
+    world:system {
+      name = "s",
+      run = function() births, stats.deaths, total = births + #list, square(made.inner.n), births end,
+    }
+  ]]
+
+  for change, what in pairs {
+    ["births = 0"] = "the variable births",
+    ["stats.deaths = 0"] = "the variable stats.deaths",
+    ["stats.peak = 1"] = "the variable stats.peak",
+    ["table.sort(list)"] = "the variable list[",
+    ["total = 7"] = "the variable total",
+    ["made.n = 1"] = "the variable made.n",
+    ["setmetatable(stats, {})"] = "the variable stats",
+    ["made.inner.n = 2"] = ".n in a table",
+    ["world:get(1, 'Mind').memory.n = 2"] = ".n in a table",
+  } do
+    it("can't change the Lua data of systems, as by " .. change, function()
+      local text = "return function(world) %s world:metric('m', function() %s end) end"
+      local path = support.write(support.folder() .. "/s.lua", text:format(TALLIES, change))
+      local world = support.world()
+      world:reload(path)
+      for _ = 1, 2 do
+        world:step()
+        local before = world:hash()
+        support.fails(function() world:measure() end, 'metric "m"', what, "put back")
+        assert.equal(before, world:hash())
+      end
+    end)
+  end
+
+  it("may keep variables of their own and fill a transient cache, with the hash of a run that has none", function()
+    local path = script(TALLIES .. [[
+      local last, rows = 0, nil
+      world:metric("born", function()
+        local born = births - last
+        last, rows, seen = births, rows or {}, seen or {}
+        rows[#rows + 1], seen[#seen + 1] = born, born
+        return square(born) + #rows + #seen
+      end)]])
+    local hash = support.exits(0, "run", path, "--ticks", 2, "--hash")
+    local measured = support.exits(0, "run", path, "--ticks", 2, "--hash", "--csv", "-")
+    assert.equal("tick,born\n0,2\n1,13\n2,15\n" .. hash, measured)
+  end)
+
   it("refuse a bad name or value", function()
     local world = support.world()
     world:metric("m", function() return {} end)

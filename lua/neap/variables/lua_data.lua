@@ -1,7 +1,8 @@
 -- Notices changes to the Lua data that belongs to a world: its script's variables and its objects. Lua has no write
--- barrier, so this keeps a fingerprint of each of their tables.
+-- barrier, so this keeps a fingerprint of each of their tables, and a copy too if changes are to be undone.
 local core = require("neap.base.native").core
 local marks = require "neap.data.marks"
+local names = require "neap.variables.names"
 local objects = require "neap.data.objects"
 local reach = require "neap.code.reach"
 local tables = require "neap.base.tables"
@@ -14,6 +15,8 @@ local unsaved = require "neap.variables.unsaved"
 ---@field known table<table, true>
 ---@field tables table[]
 ---@field fingerprints number[]
+---@field copies table[]? of the tables, when they had those
+---@field metas table[] and their metatables
 ---@field cells neap.Name[]
 ---@field values any[] of the cells
 ---@field has_objects boolean some of the tables are objects
@@ -23,10 +26,22 @@ LuaData.__index = LuaData
 
 local function extent_of(base) return #base.tables + #base.cells end
 
+local NONE = {}
+
+local function note(self, place)
+  local map = self.tables[place]
+  self.fingerprints[place] = core.fingerprint(map)
+  if not self.copies then return end
+  self.copies[place], self.metas[place] = tables.raw_copy(map), debug.getmetatable(map)
+end
+
+---The keys of a table of globals that only metrics, views and the like name.
+local function unhashed_keys(self, map) return (self.baseline.names[map] or NONE).unhashed or NONE end
+
 local function follow(self, map)
   if marks.transient[map] or marks.weakness(map) then return end
-  local place = #self.tables + 1
-  self.known[map], self.tables[place], self.fingerprints[place] = true, map, core.fingerprint(map)
+  self.known[map], self.tables[#self.tables + 1] = true, map
+  note(self, #self.tables)
 end
 
 ---@return boolean was_known
@@ -38,10 +53,10 @@ local function meet(self, value)
 end
 
 local function meet_entries(self, map)
-  local was_known = meet(self, debug.getmetatable(map))
+  local was_known, unhashed = meet(self, debug.getmetatable(map)), unhashed_keys(self, map)
   for key, value in next, map do
     was_known = meet(self, key) or was_known
-    was_known = meet(self, value) or was_known
+    was_known = not unhashed[key] and meet(self, value) or was_known
   end
   return was_known
 end
@@ -61,6 +76,7 @@ function LuaData:reset()
   local base = self.state.variables.baseline
   self.baseline, self.extent, self.has_objects = base, extent_of(base), false
   self.known, self.tables, self.fingerprints, self.cells, self.values = {}, {}, {}, {}, {}
+  self.copies, self.metas = self.copies and {}, {}
   for _, name in ipairs(base.owned) do
     if name.is_hashed then follow(self, name.value) end
   end
@@ -72,10 +88,14 @@ function LuaData:reset()
     end
   end
   spread(self, 0)
-  for _, value in pairs(self.state.objects and self.state.objects.values or {}) do
-    self:add_object(value)
-  end
+  self:add_objects()
   self.limit = 2 * #self.tables + 1024
+end
+
+function LuaData:add_objects()
+  for _, value in pairs(self.state.objects and self.state.objects.values or NONE) do
+    if not self.known[value] then self:add_object(value) end
+  end
 end
 
 ---@param value any what an object field is given
@@ -99,9 +119,8 @@ function LuaData:has_changed()
   local places = core.changed(self.tables, self.fingerprints)
   local has_changed = places ~= nil
   for i = 1, places and #places or 0 do
-    local map = self.tables[places[i]]
-    self.fingerprints[places[i]] = core.fingerprint(map)
-    meet_entries(self, map)
+    note(self, places[i])
+    meet_entries(self, self.tables[places[i]])
   end
   for i, name in ipairs(self.cells) do
     local value = reach.upvalue(name.fn, name.index)
@@ -115,10 +134,55 @@ function LuaData:has_changed()
   return has_changed
 end
 
+---@return any key one that it has put back; true for the metatable
+local function undo_table(self, place)
+  local map, copy, changed = self.tables[place], self.copies[place], nil
+  if marks.transient[map] then return end
+  for key in pairs(unhashed_keys(self, map)) do
+    copy[key] = rawget(map, key)
+  end
+  for _, side in ipairs { map, copy } do
+    for key in next, side do
+      if not tables.is_identical(rawget(map, key), copy[key]) then changed = key end
+    end
+  end
+  changed = changed or debug.getmetatable(map) ~= self.metas[place] or nil
+  tables.raw_refill(map, copy)
+  debug.setmetatable(map, self.metas[place])
+  return changed
+end
+
+local function show_entry(self, map, key)
+  local name, step = self.baseline.names[map], key ~= true and names.step(key) or ""
+  for i, cell in ipairs(self.cells) do
+    if not name and rawequal(self.values[i], map) then name = cell end
+  end
+  return name and "the variable " .. names.show(name, step) or ("%s in a table of the world's"):format(step)
+end
+
+---Puts back all that has changed since `has_changed` was called, unless a module has been loaded. It needs the copies.
+---@return string? what one of those things
+function LuaData:undo()
+  local base, what = self.state.variables.baseline, nil
+  if base ~= self.baseline or extent_of(base) ~= self.extent then return nil end
+  for _, place in ipairs(core.changed(self.tables, self.fingerprints) or NONE) do
+    local key = undo_table(self, place)
+    what = what or key and show_entry(self, self.tables[place], key)
+  end
+  for i, name in ipairs(self.cells) do
+    if not tables.is_identical(reach.upvalue(name.fn, name.index), self.values[i]) then
+      debug.setupvalue(name.fn, name.index, self.values[i])
+      what = "the variable " .. names.show(name)
+    end
+  end
+  return what
+end
+
 ---@param state neap.State
+---@param keeps_copies boolean?
 ---@return neap.LuaData
-return function(state)
-  local self = setmetatable({ state = state }, LuaData)
+return function(state, keeps_copies)
+  local self = setmetatable({ state = state, copies = keeps_copies and {} or nil }, LuaData)
   self:reset()
   return self
 end

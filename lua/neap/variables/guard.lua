@@ -1,0 +1,71 @@
+-- Keeps metrics, views and tables from changing the Lua data that ticks depend on. Code that may assign to it is called
+-- between two comparisons, and what it has changed is put back.
+local bytecode = require "neap.code.bytecode"
+local dump = require "neap.code.dump"
+local follow_lua_data = require "neap.variables.lua_data"
+local library = require "neap.code.library"
+local marks = require "neap.data.marks"
+local reach = require "neap.code.reach"
+local tables = require "neap.base.tables"
+local unsaved = require "neap.variables.unsaved"
+
+---@class neap.Variables
+---@field guarded neap.LuaData?
+
+local guard = {}
+
+local ASSIGNS = dump.set_of "USETV USETS USETN USETP GSET"
+local FINDS_ANYTHING = dump.set_of "_G getfenv require"
+
+local function is_object_field(state, key)
+  for _, schema in pairs(state.objects and state.schemas or {}) do
+    for _, field in ipairs(schema.fields) do
+      if (field.element or field).type == "object" and field.keys[#field.keys] == key then return true end
+    end
+  end
+end
+
+---Whether code assigns to a variable, or gets at a module or an object.
+local function is_suspect(state, code, live)
+  local found = false
+  for _, ins in ipairs(code.code) do
+    local key = ins.op == "TGETS" and bytecode.constant(live, dump.c(ins))
+    if ASSIGNS[ins.op] or key == "require" or key and is_object_field(state, key) then return true end
+  end
+  bytecode.each_child(code, live, function(child, inner) found = found or is_suspect(state, child, inner) end)
+  return found
+end
+
+---Whether a value may lead to a change. Most metrics reach only the world, the library and numbers.
+local function may_change(state, value, seen)
+  if tables.PLAIN[type(value)] or seen[value] or library.names[value] then return false end
+  seen[value] = true
+  if type(value) ~= "function" then return unsaved.is_data(value) and not marks.constant[value] end
+  if not reach.is_open(value) then return false end
+  if is_suspect(state, bytecode.of(value), value) then return true end
+  for _, upvalue in ipairs(reach.upvalues(value)) do
+    if may_change(state, upvalue.value, seen) then return true end
+  end
+  for _, name in ipairs((reach.globals(value))) do
+    if FINDS_ANYTHING[name] or may_change(state, reach.global(value, name), seen) then return true end
+  end
+  return false
+end
+
+---Call it before some functions run.
+---@param state neap.State
+---@param functions function[]
+---@return neap.LuaData? data whose `undo` is to be called afterwards; nil if they can change none
+function guard.before(state, functions)
+  local self, seen = state.variables, {}
+  for _, fn in ipairs(self.depth == 0 and functions or {}) do
+    if may_change(state, fn, seen) then
+      self.guarded = self.guarded or follow_lua_data(state, true)
+      self.guarded:has_changed()
+      self.guarded:add_objects()
+      return self.guarded
+    end
+  end
+end
+
+return guard
