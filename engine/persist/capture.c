@@ -159,7 +159,8 @@ static void put_grid(writer *writer, const grid *grid) {
 }
 
 static void put_events(writer *writer, const event_queue *queue) {
-    const uint64_t first = events_unread(queue, writer->whole);
+    const uint64_t unread = events_unread(queue, writer->whole);
+    const uint64_t first = writer->whole && queue->shown < unread ? queue->shown : unread;
     if (!writer_keeps_events(writer, queue) || first == queue->end) return;
     /* Which older events are kept depends on the readers, so only the fresh ones are compared. */
     if (queue->fresh < queue->end)
@@ -171,6 +172,10 @@ static void put_events(writer *writer, const event_queue *queue) {
     writer_number(writer, queue->fresh - first);
     writer_number(writer, queue->resolved > first ? queue->resolved - first : 0);
     writer_records(writer, queue->schema, events_record(queue, first), queue->end - first);
+    if (writer->whole) {
+        writer_number(writer, queue->fresh - queue->shown);
+        writer_number(writer, queue->began > queue->shown ? queue->began - queue->shown : 0);
+    }
     writer_end(writer);
 }
 

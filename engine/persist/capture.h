@@ -7,8 +7,8 @@
 /* Appends to the writer's body. False with the store's error set. */
 bool capture_world(writer *writer);
 
-/* Appends a body that only this process can load, with load_whole. It has transient data, and
- * objects by their handles, but no observers' queues. */
+/* Appends a body that only this process can load, with load_whole. It has transient data, the
+ * last step's events, and objects by their handles, but no observers' queues. */
 bool capture_whole(neap_world *world, memory *memory, bytes *body);
 
 /* Parts of capture_world: the state of systems and observers, with their waiting commands; and the

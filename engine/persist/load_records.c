@@ -34,6 +34,10 @@ void read_events(loader *loader) {
     saved->fresh = take_up_to(loader, saved->count);
     saved->resolved = take_up_to(loader, saved->count);
     saved->columns = take_columns(loader, saved, saved->count);
+    if (loader->source.whole) {
+        saved->shown = take_up_to(loader, saved->fresh);
+        saved->shown_earlier = take_up_to(loader, saved->shown);
+    }
     if (loader->failed || !saved->now) return;
     event_queue *queue = events_queue(&loader->world->structure, saved->now);
     const size_t size = saved->count * saved->now->size + 1;
@@ -190,7 +194,8 @@ static void place_events(const loader *loader, event_queue *queue, const saved_s
     queue->first = 0;
     queue->end = any ? saved->count : 0;
     queue->fresh = any ? saved->fresh : 0;
-    queue->shown = queue->began = queue->fresh;
+    queue->shown = any ? queue->fresh - saved->shown : 0;
+    queue->began = any ? queue->shown + saved->shown_earlier : 0;
     queue->resolved = any ? saved->resolved : 0;
     queue->records.count = queue->end * queue->schema->size;
     if (any) convert_records(loader, saved, saved->columns, 0, queue->records.items, queue->end);

@@ -75,8 +75,9 @@ typedef struct saved_schema {
     const uint8_t **columns, **noted;
     uint32_t stamp;
     uint64_t count, fresh, resolved;
-    const neap_entity *ends;   /* of `count` links */
-    const uint32_t *link_rows; /* of a carried field: its link for each of its owner's */
+    uint64_t shown, shown_earlier; /* how many events the last step had, and before its last tick */
+    const neap_entity *ends;       /* of `count` links */
+    const uint32_t *link_rows;     /* of a carried field: its link for each of its owner's */
     relation links;
     neap_grid shape;            /* of a grid, whose cells are its `columns` */
     struct saved_schema *front; /* if it is a backdrop: see load_grids.c */

@@ -99,13 +99,21 @@ static bool is_own_host(neap_http *server, const char *host) {
     return host && (strcmp(host, number) == 0 || strcmp(host, name) == 0);
 }
 
-/* Takes the same time wherever the first difference is. */
+/* The URL may end before the last slash. Takes the same time wherever the first difference is. */
 static bool has_token(const neap_http *server, const char *url) {
-    const size_t size = strlen(server->prefix);
-    if (strlen(url) < size) return false;
+    const size_t size = strlen(server->prefix) - 1;
+    if (strlen(url) < size || (url[size] && url[size] != '/')) return false;
     int difference = 0;
     for (size_t i = 0; i < size; i++) difference |= url[i] ^ server->prefix[i];
     return difference == 0;
+}
+
+/* The page's addresses are relative, so its own must end with the slash. */
+static enum MHD_Result redirect_to_page(neap_http *server, struct MHD_Connection *connection) {
+    struct MHD_Response *response =
+        make_response(&(neap_http_reply){.type = "text/plain", .text = ""});
+    if (response) MHD_add_response_header(response, "Location", server->prefix);
+    return respond(connection, MHD_HTTP_TEMPORARY_REDIRECT, response);
 }
 
 static enum MHD_Result admit(neap_http *server, struct MHD_Connection *connection, const char *url,
@@ -119,7 +127,8 @@ static enum MHD_Result admit(neap_http *server, struct MHD_Connection *connectio
         return refuse(connection, MHD_HTTP_FORBIDDEN, "only Neap's own page may make requests");
     if (!has_token(server, url))
         return refuse(connection, MHD_HTTP_FORBIDDEN,
-                      "the token is wrong; open the whole URL that Neap printed, to its last /");
+                      "the token is wrong; open the whole URL that Neap printed");
+    if (strlen(url) < strlen(server->prefix)) return redirect_to_page(server, connection);
     if (header(connection, "Transfer-Encoding"))
         return refuse(connection, MHD_HTTP_LENGTH_REQUIRED, "a body needs a Content-Length");
     if (length && strtoull(length, NULL, 10) > MOST_BODY)

@@ -11,11 +11,16 @@ local format = {}
 ---@field bytes integer of a string
 ---@field items integer of a table
 ---@field depth integer
+---@field is_bare boolean? a field's enum has no quotes, and no entity is `none`, as they are typed in the browser
 
 ---@type neap.Room
 format.CELL = { bytes = 40, items = 6, depth = 1 }
 ---@type neap.Room
 format.FULL = { bytes = 2000, items = 100, depth = 4 }
+---@type neap.Room
+format.BARE_CELL = { bytes = 40, items = 6, depth = 1, is_bare = true }
+---@type neap.Room
+format.BARE_FULL = { bytes = 2000, items = 100, depth = 4, is_bare = true }
 
 local MOST_VALUES = 2000
 local LINE_WIDTH = 100
@@ -116,7 +121,10 @@ function format.element(field, value, room)
     return braces(items, #items)
   end
   if format.is_placeholder(field, value) then return "(being spawned)" end
-  local is_f32 = (field.element or field).type == "f32" and type(value) == "number"
+  local kind = (field.element or field).type
+  if room.is_bare and kind == "enum" and value then return text.printable(value) end
+  if room.is_bare and kind == "entity" and not value then return "none" end
+  local is_f32 = kind == "f32" and type(value) == "number"
   return is_f32 and text.number(value, true) or format.value(value, room)
 end
 
@@ -128,7 +136,7 @@ function format.field(field, value, room)
   if not (field.is_array or field.is_list) then return format.element(field, value, room) end
   local items, count = {}, field.is_list and #value or field.count
   for i = 1, math.min(count, room.items) do
-    items[i] = format.element(field, value[i], format.CELL)
+    items[i] = format.element(field, value[i], room.is_bare and format.BARE_CELL or format.CELL)
   end
   return braces(items, count)
 end

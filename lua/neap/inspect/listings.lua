@@ -91,14 +91,15 @@ end
 ---@param session neap.Inspected
 ---@param listing neap.Listing
 ---@param id any
+---@param room neap.Room?
 ---@return string[]
-function listings.cells(session, listing, id)
+function listings.cells(session, listing, id, room)
   local cells, copies, at = {}, {}, type(id) == "table" and id or nil
   if not listing.columns[1] then return { at and "" or component_names(session, id) } end
   for i = 1, math.min(#listing.columns, listings.MOST_COLUMNS) do
     local name, field = listing.columns[i].component, listing.columns[i].field
     copies[name] = copies[name] or records.copy(session, session.state.schemas[name], id, at)
-    cells[i] = format.field(field, groups.value(copies[name], field), format.CELL)
+    cells[i] = format.field(field, groups.value(copies[name], field), room or format.CELL)
   end
   return cells
 end

@@ -36,6 +36,30 @@ local function conditions_of(words)
   return list
 end
 
+local function has_word(words, name)
+  return (" " .. words:gsub("[,.]", " ") .. " "):find(" " .. name .. " ", 1, true) ~= nil
+end
+
+---Puts its component before a field that is named alone. One that the filter lists comes before any other.
+local function in_full(state, words, path)
+  if state.schemas[path:match "^[^.]*"] then return path end
+  local listed, all = {}, {}
+  for _, schema in ipairs(schemas.list(state)) do
+    if (schema.kind == "component" or schema.kind == "grid") and groups.find(schema, path) then
+      all[#all + 1] = schema.name .. "." .. path
+      listed[#listed + 1] = has_word(words, schema.name) and all[#all] or nil
+    end
+  end
+  local meant = listed[1] and listed or all
+  if meant[2] then errors.fail("%s could be %s; write the one that you mean", path, table.concat(meant, " or ")) end
+  return meant[1] or path
+end
+
+local function condition_in_full(state, words, condition)
+  local start = condition:match "^not%s+" or ""
+  return start .. condition:sub(#start + 1):gsub("^[^%s<>=~![]+", function(path) return in_full(state, words, path) end)
+end
+
 local MOST_FILTER_BYTES = 1000
 
 local function read_filter(server, filter, limit)
@@ -46,9 +70,12 @@ local function read_filter(server, filter, limit)
     words, tests = "", filter:match "^%s*(.-)%s*$"
   end
   words, tests = words or filter, tests and conditions_of(tests)
+  words = words:gsub("[^%s,]+", function(word) return in_full(server.state, words, word) end)
+  for i, condition in ipairs(tests or {}) do
+    tests[i] = condition_in_full(server.state, words, condition)
+  end
   for _, name in ipairs(where.names(tests)) do
-    local is_named = (" " .. words:gsub("[,.]", " ") .. " "):find(" " .. name .. " ", 1, true)
-    if server.state.schemas[name] and not is_named then words = words .. " " .. name end
+    if server.state.schemas[name] and not has_word(words, name) then words = words .. " " .. name end
   end
   local listing = listings.new(server, words, limit)
   listings.add_words(server, listing, words)
@@ -72,7 +99,7 @@ function entities.list(server, query)
   local rows, grid = {}, listing.query.over
   for i, id in ipairs(ids) do
     rows[i] = grid and { grid = grid, at = id } or { id = id }
-    rows[i].cells = listings.cells(server, listing, id)
+    rows[i].cells = listings.cells(server, listing, id, format.BARE_CELL)
   end
   return { total = total, offset = offset, columns = listings.headings(listing), rows = rows }
 end
@@ -81,7 +108,7 @@ end
 
 local function describe_value(server, name, field, value)
   local kind = (field.element or field).type or "record"
-  local entry = { name = name, type = kind, text = format.element(field, value, format.FULL) }
+  local entry = { name = name, type = kind, text = format.element(field, value, format.BARE_FULL) }
   entry.editable = kind ~= "object" and kind ~= "record"
   if kind == "enum" then
     entry.text, entry.choices = value, (field.element or field).names
@@ -89,7 +116,7 @@ local function describe_value(server, name, field, value)
     entry.editable = #value <= format.FULL.bytes and text.printable(value) == value
     entry.text = entry.editable and value or entry.text
   elseif kind == "entity" and not format.is_placeholder(field, value) then
-    entry.text, entry.entity = value and entry.text or "none", value and server.world:alive(value) and value or nil
+    entry.entity = value and server.world:alive(value) and value or nil
   end
   return entry
 end
@@ -207,12 +234,12 @@ function entities.text_of(server, subject)
   local record = is_there and records.copy(server, subject.schema, subject.id, subject.at)
   if not record then return nil end
   local value = groups.value(record, subject.field)
-  if not subject.index then return format.field(subject.field, value, format.FULL) end
+  if not subject.index then return format.field(subject.field, value, format.BARE_FULL) end
   local holder, key = records.slot(subject, value)
-  return format.element(subject.part or subject.field, holder and holder[key], format.FULL)
+  return format.element(subject.part or subject.field, holder and holder[key], format.BARE_FULL)
 end
 
-local function parse(subject, typed)
+local function parse(server, subject, typed)
   local field = subject.part or subject.field
   local kind, word = (field.element or field).type, typed:match "^%s*(.*%S)" or ""
   if field.members or kind == "object" or (field.is_array or field.is_list) and not subject.index then
@@ -224,6 +251,9 @@ local function parse(subject, typed)
   ---@type any
   local value = tonumber(kind == "entity" and word:match "^#(.*)" or word)
   if kind == "bool" then value = BOOLEANS[word] end
+  if kind == "entity" and value and not server.world:alive(whole(value, 0, 2 ^ 53, "an id")) then
+    errors.fail("there is no entity %.0f; give the id of one that is alive, or none", value)
+  end
   if value ~= nil then return value end
   local wanted = kind == "bool" and "true or false" or kind == "entity" and "an id, or none" or "a number, such as 2.5"
   errors.fail("%s takes %s, not %s", field.path, wanted, errors.show(typed))
@@ -235,7 +265,7 @@ function entities.set(server, given)
   local subject = entities.subject(server, given)
   if subject.id and not server.world:alive(subject.id) then errors.fail("entity %.0f is not alive", subject.id) end
   errors.expect(given.value, "string", "value")
-  records.write(server, subject, parse(subject, given.value))
+  records.write(server, subject, parse(server, subject, given.value))
 end
 
 return entities

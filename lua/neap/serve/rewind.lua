@@ -1,5 +1,6 @@
 -- Taking a served world to a tick of its history, and replaying that to find what last changed a field.
 local C = require("neap.base.native").C
+local aside = require "neap.serve.aside"
 local entities = require "neap.serve.entities"
 local errors = require "neap.base.errors"
 local following = require "neap.inspect.following"
@@ -7,7 +8,6 @@ local http = require "neap.serve.http"
 local pacing = require "neap.base.pacing"
 local saving = require "neap.world.saving"
 local status = require "neap.serve.status"
-local subscriptions = require "neap.access.subscriptions"
 local tables = require "neap.base.tables"
 
 local rewind = {}
@@ -31,10 +31,49 @@ local function restore(server, entry)
   if server.problem and server.problem.ends_with_tick then server.problem = nil end
 end
 
-local function note_missed(server)
-  local cause = server.driver and "ticks from before the script was saved can't be replayed"
-    or "a game changes its world between ticks"
-  status.add_note(server, cause .. ", so the rewind went to a snapshot near that tick")
+---@return boolean is_there false if the time has run out
+local function step_to(world, tick, deadline)
+  local pace = pacing.new()
+  while world.tick < tick do
+    local began = C.neap_bridge_now()
+    if began > deadline then return false end
+    pace:note(world:step(math.min(tick - world.tick, pace.stride)), C.neap_bridge_now() - began)
+  end
+  return true
+end
+
+---Steps from one entry to the next, and takes a snapshot at a tick on the way. That is the state that the tick had only
+---if the steps end as the run did: a game may have changed its world meanwhile, and new code may compute otherwise.
+---@return neap.Snapshot|false|nil found false if they end otherwise, and nil if they take too long
+local function replay_between(world, entry, later, tick)
+  local deadline = C.neap_bridge_now() + SEARCH_SECONDS
+  world:restore(later.snapshot)
+  local hash = world:hash()
+  world:restore(entry.snapshot)
+  local snapshot = step_to(world, tick, deadline) and world:snapshot()
+  if not (snapshot and step_to(world, later.tick, deadline)) then return nil end
+  return world:hash() == hash and snapshot
+end
+
+---Reaches a tick that follows an entry which may not replay, or else a snapshot near it.
+local function seek_unsure(server, tick, is_onwards)
+  local history = server.history
+  local entry, later = unpack(history.entries, history:find(tick), history:find(tick) + 1)
+  local near, is_done, found = is_onwards and later or entry, true, false
+  restore(server, near)
+  if later and tables.is_same(entry.params, later.params) then
+    is_done, found = pcall(aside, server.state, replay_between, server.world, entry, later, tick)
+  end
+  if is_done and found then
+    server.world:restore(found)
+    return saving.discard(found)
+  end
+  local cause = server.driver and "the script has been changed since, and doesn't repeat it"
+    or "the game changed its world near it, which a replay doesn't repeat"
+  if found == nil then cause = "it takes too long to replay" end
+  if not is_done then cause = "it can't be replayed" end
+  local note = "tick %.0f can't be reached, as %s; this is the snapshot of tick %.0f"
+  status.add_note(server, note:format(tick, cause, near.tick))
 end
 
 ---Begins a rewind, which `go_on` finishes.
@@ -49,10 +88,7 @@ function rewind.seek(server, tick, is_onwards)
   if server.tick == history.last and not (server.is_torn or history.replays) then history:keep(server.params, true) end
   local entry = history.entries[history:find(tick)]
   if not entry then http.refuse(409, history.note or "there is no snapshot to go back to") end
-  if not entry.replays and entry.tick < tick then
-    entry = is_onwards and history.entries[history:find(tick) + 1] or entry
-    note_missed(server)
-  end
+  if not entry.replays and entry.tick < tick then return replaying(server, seek_unsure, tick, is_onwards) end
   local is_on_the_way = entry.replays and entry.tick <= server.tick and server.tick < tick and not server.is_torn
   if not is_on_the_way then replaying(server, restore, entry) end
   server.seeking = entry.replays and server.tick < tick and tick or nil
@@ -78,23 +114,16 @@ end
 
 ---Steps up to a tick, and returns the last change on the way.
 local function follow_field(server, read, last, deadline)
-  local world, value, found, pace = server.world, read(), nil, pacing.new()
+  local world, value, found = server.world, read(), nil
   following.start(server.state, function(culprit, _, system)
     local now = read()
     if now == value then return end
     found, value = { found = true, tick = world.tick + 1, by = culprit, system = system, from = value, to = now }, now
   end)
-  local ok, problem = pcall(function()
-    while world.tick < last do
-      local began = C.neap_bridge_now()
-      if began > deadline then
-        http.refuse(409, "the replay takes too long; rewind to nearer the change, and ask there")
-      end
-      pace:note(world:step(math.min(last - world.tick, pace.stride)), C.neap_bridge_now() - began)
-    end
-  end)
+  local ok, result = pcall(step_to, world, last, deadline)
   following.stop(server.state)
-  if not ok then error(problem, 0) end
+  if not ok then error(result, 0) end
+  if not result then http.refuse(409, "the replay takes too long; rewind to nearer the change, and ask there") end
   return found
 end
 
@@ -126,29 +155,13 @@ local function search(server, read)
   return { found = false, since = since }
 end
 
----A question must leave the world as it was, so it needs a snapshot that holds all of the present.
-local function search_and_return(server, subject)
-  local present = server.world:snapshot()
-  local left_out = saving.left_out(present)
-  if left_out then
-    saving.discard(present)
-    http.refuse(409, "that takes a replay, after which the present could not be put back; " .. left_out)
-  end
-  local ok, result = pcall(search, server, function() return entities.text_of(server, subject) end)
-  server.world:restore(present)
-  saving.discard(present)
-  if not ok then error(result, 0) end
-  return result
-end
-
 ---@param server neap.Server
 ---@param query table
 ---@return table
 function rewind.blame(server, query)
   local subject = entities.subject(server, query)
-  local ok, result = subscriptions.hold(server.state, replaying, server, search_and_return, subject)
-  if not ok then error(result, 0) end
-  return result
+  local function read() return entities.text_of(server, subject) end
+  return replaying(server, function() return aside(server.state, search, server, read) end)
 end
 
 return rewind

@@ -3,10 +3,11 @@ local C = require("neap.base.native").C
 local csv = require "neap.base.csv"
 local json = require "neap.serve.json"
 local metrics = require "neap.access.metrics"
+local tables = require "neap.base.tables"
 
 ---@class neap.Series
 ---@field ticks integer[]
----@field names string[]
+---@field names string[] of the present code's columns; the values of others are kept in case they come back
 ---@field owners table<string, string> the metric of each column
 ---@field columns table<string, table<integer, number|string|boolean>>
 ---@field every integer the least ticks between rows
@@ -40,22 +41,28 @@ local function halve(self)
   end
 end
 
+local function follow_names(self, state)
+  local names = metrics.names(state)
+  if tables.is_same(names, self.names) then return end
+  self.names, self.era = names, next_era()
+  for _, name in ipairs(names) do
+    self.columns[name], self.owners[name] = self.columns[name] or {}, state.metric_names[name].name
+  end
+end
+
 ---Adds a row for the present tick, unless it is too soon.
 ---@param state neap.State
 ---@param is_new_code boolean? it may have new metrics, which a row that the tick has already gains
 function Series:measure(state, is_new_code)
   local row, tick = #self.ticks + 1, state.world.tick
+  follow_names(self, state)
   if is_new_code and self.ticks[row - 1] == tick then
     row = row - 1
   elseif row > 1 and tick < self.ticks[row - 1] + self.every then
     return
   end
   local began, values = C.neap_bridge_now(), metrics.take_all(state)
-  for _, name in ipairs(metrics.names(state)) do
-    if not self.columns[name] then
-      self.names[#self.names + 1], self.columns[name], self.era = name, {}, next_era()
-      self.owners[name] = state.metric_names[name].name
-    end
+  for _, name in ipairs(self.names) do
     if self.columns[name][row] == nil then self.columns[name][row] = values[name] end
   end
   self.ticks[row] = tick

@@ -135,6 +135,90 @@ describe("world:serve #native", function()
     assert.equal(world.tick + 1, #heights)
   end)
 
+  ---A client for a game that is at tick 30, with snapshots of only ticks 0 and 30.
+  local function played(world, between_ticks)
+    local client = served.client(world:serve { quiet = true }, function() world:serve() end)
+    world:step(0)
+    require("neap.data.state").of(world).server.history.taken_at = math.huge
+    for _ = 1, 15 do
+      if between_ticks then between_ticks() end
+      world:step(2)
+    end
+    return client
+  end
+
+  it("leaves transient data, events and the game's own variables as they were after such a search", function()
+    local world, calls, log, lost = herd(), 0, require("neap").transient {}, io.stdout
+    world:component("Glow", { heat = "i32", file = "object" }, { transient = true })
+    world:resource("Frames", { count = "i32" }, { transient = true })
+    world:grid("Fog", { depth = "i32" }, { size = { 2, 2 }, transient = true })
+    world:event("Moo", { tick = "i32" })
+    world:event("Spark", {}, { transient = true })
+    world:system { name = "fog", over = "Fog", write = { "Fog" }, each = function(c) c.Fog.depth = c.Fog.depth + 1 end }
+    world:system {
+      name = "glow",
+      write = { "Glow", "Frames" },
+      emit = { "Moo", "Spark" },
+      each = function(e, ctx)
+        e.Glow.heat, ctx.res.Frames.count = e.Glow.heat + 1, ctx.res.Frames.count + 1
+        calls, log[#log + 1] = calls + 1, ctx.tick
+        ctx:emit("Moo", { tick = ctx.tick })
+        ctx:emit "Spark"
+      end,
+    }
+    world:start()
+    world:add(1, "Glow", { file = lost })
+    local client = played(world)
+    local function all()
+      local events = { unpack(world:events "Moo") }
+      local fog, count = world:cell("Fog", 1, 1).depth, world.res.Frames.count
+      return { world:hash(), world:get(1, "Glow"), count, fog, calls, #log, events, #world:events "Spark" }
+    end
+    local before = all()
+    local moos = { { tick = 29 }, { tick = 30 } }
+    assert.same({ { heat = 30, file = lost }, 30, 30, 30, 30, moos, 2 }, { unpack(before, 2) })
+    assert.equal(25, client:get("blame", { id = 1, component = "Cow", field = "fed" }).tick)
+    assert.same(before, all())
+    world:step()
+    assert.same({ { tick = 31 } }, { unpack(world:events "Moo") })
+  end)
+
+  it("leaves no observer with what its exit has released after such a search", function()
+    local world, open, by_id, made = herd(), {}, {}, 0
+    world:component("Sprite", { handle = "i32", frame = "i32" }, { transient = true })
+    world:observe {
+      name = "sprites",
+      write = { "Sprite" },
+      enter = function(e)
+        made = made + 1
+        e.Sprite.handle, open[made], by_id[e.id] = made, true, made
+      end,
+      exit = function(e) open[by_id[e.id]] = nil end,
+    }
+    world:system { name = "animate", write = { "Sprite" }, each = function(e) e.Sprite.frame = e.Sprite.frame + 1 end }
+    world:start()
+    world:add(1, "Sprite")
+    played(world):get("blame", { id = 1, component = "Cow", field = "fed" })
+    assert.same({ { handle = by_id[1], frame = 30 }, { [by_id[1]] = true } }, { world:get(1, "Sprite"), open })
+  end)
+
+  it("rewinds to any tick of a stretch in which the game has changed nothing", function()
+    local world, calls = herd(), 0
+    world:system { name = "count", run = function() calls = calls + 1 end }
+    local client = played(world)
+    for _, tick in ipairs { 17, 29, 1 } do
+      local state = client:seek(tick)
+      assert.same({ tick, plain_hash(tick), 30, 0 }, { state.tick, world:hash(), calls, #state.notes })
+    end
+  end)
+
+  it("rewinds to a snapshot where the game has changed the world, and says so", function()
+    local world = herd()
+    local state = played(world, function() world:set(1, "Position", { x = world.tick }) end):seek(17)
+    assert.same({ 0, plain_hash(0) }, { state.tick, world:hash() })
+    support.contains(state.notes[1].text, "tick 17 can't be reached", "the game changed", "snapshot of tick 0")
+  end)
+
   it("blames the game with a value that the field really had", function()
     local world = herd()
     world:start()

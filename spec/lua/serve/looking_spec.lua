@@ -77,6 +77,15 @@ describe("looking at a served world #native", function()
     support.fails(function() client:get("entities", { filter = "Cw" }) end, "400", 'did you mean "Cow"')
   end)
 
+  it("finds a field that a filter names alone, and shows values as they are typed", function()
+    local client = served.script(served.herd_with("local moves", 'world:component("Size", { y = "f32" }) local moves'))
+    local page = client:get("entities", { filter = "side pal where x>190 and not tame and side == red" })
+    assert.same({ "Cow.side", "Cow.pal", "Position.x", "Position.y" }, page.columns)
+    assert.same({ { id = 20, cells = { "red", "none", "200", "0" } } }, page.rows)
+    assert.equal(20, client:get("entities", { filter = "Position where y == 0" }).total)
+    support.fails(function() client:get("entities", { filter = "y == 0" }) end, "Position.y or Size.y")
+  end)
+
   it("edits fields and resources, and follows links", function()
     local client = served.script(served.HERD)
     local function set(field, value) client:post("set", { id = 2, component = "Cow", field = field, value = value }) end
@@ -87,6 +96,7 @@ describe("looking at a served world #native", function()
     assert.equal(5, client:get("entity", { id = 2 }).components[1].fields[3].entity)
     set("pal", "none")
     assert.equal("none", client:fields(2)["Cow.pal"])
+    support.fails(function() set("pal", "999") end, "400", "there is no entity 999")
     support.fails(function() set("side", "rde") end, "400", "red")
     client:post("set", { resource = "Wind", field = "x", value = "0.25" })
     assert.equal("0.25", client:get("resources").resources[1].fields[1].text)
@@ -132,13 +142,35 @@ describe("looking at a served world #native", function()
     assert.is_true(long.era ~= first.era and #long.ticks <= 4000 and long.ticks[1] == 0)
   end)
 
+  it("drops the plot of a metric that is renamed", function()
+    local client = served.script(served.HERD)
+    client:step(3)
+    local era = client:get("metrics").era
+    support.write(client.path, served.herd_with('"height"', '"level"'))
+    client:await(function(state) return state.notes[1] end)
+    local metrics = client:get("metrics", { era = era, since = 3 })
+    assert.same({ 4, 2, "level" }, { #metrics.ticks, #metrics.series, metrics.series[1].name })
+    support.contains(client:bytes "metrics.csv", "tick,level,wind\n")
+  end)
+
+  it("leaves the hash alone when a metric or a view assigns to a variable of a system's", function()
+    local client = served.script(served.herd_with("local moves = 0", [[local moves = 0
+      world:view { x = "Position.x", y = function() moves = moves + 1 return 0 end }
+      world:metric("moves", function() local n = moves moves = 0 return n end)]]))
+    support.contains(client:step(1).problem.message, 'metric "moves"', "the variable moves")
+    assert.equal(20, client:frame({ width = 9, height = 9 }).drawn)
+    client:post "dismiss"
+    client:step(4)
+    assert.equal(served.hash_of(client.path, 5), client:hash())
+  end)
+
   it("shows a metric that is added while it is paused", function()
     local client = served.script(served.HERD)
     client:step(3)
     support.write(client.path, served.herd_with("local moves", 'world:metric("cows", { count = "Cow" }) local moves'))
     client:await(function(state) return state.notes[1] end)
     local metrics = client:get "metrics"
-    assert.same({ { 0, 1, 2, 3 }, "cows", 20 }, { metrics.ticks, metrics.series[3].name, metrics.series[3].last })
+    assert.same({ { 0, 1, 2, 3 }, "cows", 20 }, { metrics.ticks, metrics.series[1].name, metrics.series[1].last })
   end)
 
   it("downloads a picture and a save", function()

@@ -15,6 +15,13 @@ describe("the server of neap serve #native", function()
     end
   end)
 
+  it("sends a browser to the page if the URL lacks only its last slash", function()
+    local status, _, head = client:request("GET", client.root:sub(1, -2))
+    assert.same({ 307, client.root }, { status, head:match "Location: (%S+)" })
+    assert.equal(403, (client:request("GET", client.root:sub(1, -2) .. "0")))
+    assert.equal(403, (client:request("GET", client.root:sub(1, -3))))
+  end)
+
   it("listens on loopback only", function()
     local port = ("%04X"):format(client.port)
     assert.equal("0100007F", support.read("/proc/net/tcp"):match("(%x+):" .. port .. " %x+:0000 0A"))
