@@ -9,6 +9,11 @@ enum {
  * again. `*run` is how many rows the scalar code took last time, and it grows while the vector loop
  * keeps stopping early. */
 INLINE size_t scalar_end(size_t *run, size_t done, size_t i, size_t limit) {
+#ifdef __AVX2__
+    /* The engine has SSE instructions, and while the upper halves are in use each call of it costs
+     * 100 ns. GCC 11 to 13 forget to clear them in a loop that also calls a static function. */
+    __builtin_ia32_vzeroupper();
+#endif
     if (i + LANES > limit) return limit;
     if (done >= WORTHWHILE_VECTOR_RUN)
         *run = *run > LANES ? *run / 2 : LANES;
