@@ -174,6 +174,34 @@ static void *splice(const neap_batch *batch, const list_kind *kind, neap_list *p
     return items;
 }
 
+_Static_assert(sizeof(bytes) == sizeof(vector_view) &&
+                   offsetof(bytes, count) == offsetof(vector_view, count) &&
+                   offsetof(staging, capacity) == offsetof(staging, rows) + sizeof(size_t),
+               "a compiled body appends to these");
+
+static recorder recorder_of(const neap_batch *batch, command_kind kind, uint32_t number) {
+    context *context = host_context(batch);
+    const run *run = context->run;
+    if (!context->used) return (recorder){0};
+    stream *stream = kind == COMMAND_EMIT ? &context->buffer.events : &context->buffer.changes;
+    const uint32_t id = kind == COMMAND_DESPAWN ? 0 : run->binding.bundles[number].bundle->id;
+    recorder made = {.commands = (vector_view *)&stream->commands,
+                     .values = (vector_view *)&stream->values,
+                     .first_row = context->slice.first,
+                     .kind = kind,
+                     .bundle = id};
+    if (kind != COMMAND_SPAWN) return made;
+    staging *staging = context->buffer.stagings.items[id];
+    made.staged = &staging->rows;
+    made.columns = (const vector_view *)staging->columns;
+    made.spawns = &context->range->spawns;
+    made.most_spawns = context->most_spawns;
+    made.calls = context->spawns;
+    made.call_bits = run->commands.call_bits;
+    made.placeholder = command_queue_placeholder(&run->commands, context->slice.first, 0);
+    return made;
+}
+
 #define IN_LANES(name) .name = elementary_##name##_lanes
 static const compiled_calls calls = {thread,
                                      is_exit,
@@ -193,6 +221,7 @@ static const compiled_calls calls = {thread,
                                      .splice = splice,
                                      .early = find_early,
                                      .join_early = join_early,
+                                     .recorder = recorder_of,
                                      ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES),
                                      .is_change = is_change};
 

@@ -45,6 +45,13 @@ static inline void entities_place(entities *entities, neap_entity entity, uint32
         (slot){chunk, (uint32_t)(entity >> SLOT_BITS) << ROW_BITS | row};
 }
 
+/* Places an entity in each of the rows. */
+static inline void entities_place_all(const entities *all, const neap_entity *ids, span rows) {
+    entities copy = *all; /* which the compiler can keep in registers */
+    for (uint32_t i = 0, chunk = rows.chunk->id; i < rows.count; i++)
+        entities_place(&copy, ids[i], chunk, rows.begin + i);
+}
+
 bool entities_init(memory *memory, entities *entities, uint32_t limit);
 
 static inline size_t entities_left(const entities *entities) {

@@ -14,8 +14,7 @@ typedef struct pending_spawns {
     size_t room; /* in their table */
     uint32_t count, placed, waiting;
     uint32_t stack[BULK_ROWS];
-    uint32_t picks[BULK_ROWS]; /* the spawn that goes to each of `places` */
-    place places[BULK_ROWS];
+    span places[BULK_ROWS]; /* each with the number of the spawn that goes to its first row */
 } pending_spawns;
 
 /* Looks for spawns among the next commands. Their table must be known already, since working it out
@@ -41,6 +40,26 @@ static void find_spawns(const structure *structure, const command_cursor *cursor
     spawns->first = first;
     spawns->bundle = bundle;
     spawns->room = table_room(bundle->table);
+}
+
+/* Takes the pairs of commands that each make one more spawn and despawn the row after `rows`, which
+ * that spawn then fills. `staged` is where the first one's values must be. Returns how many. */
+static inline uint32_t replace_next_rows(entities *ids, const command *next, size_t most, span rows,
+                                         const command *spawn, uint64_t staged) {
+    const uint32_t begin = rows.begin + rows.count;
+    neap_entity *leaving = chunk_entities(rows.chunk) + begin;
+    const command like = *spawn;
+    uint32_t count = 0;
+    for (; count < most; count++, next += 2) {
+        const neap_entity entity = leaving[count];
+        if (next[1].entity != entity || next[1].kind != COMMAND_DESPAWN ||
+            !command_is_like(next, &like) || next->entity != 1 || next->data != staged + count ||
+            !entity)
+            break;
+        leaving[count] = 0;
+        entities_release(ids, entity);
+    }
+    return count;
 }
 
 /* Works on copies of the counts and of the ids' list, which the compiler can keep in registers. */
@@ -70,18 +89,29 @@ static void despawn_ids(structure *structure, command_cursor *cursor, holes *hol
         if (!slot) break;
         const place hole = {chunks[slot->chunk], slot_row(slot)};
         if (hole.chunk->table != table || (linked && relations_involve(structure, entity))) break;
-        if (same_table && waiting) {
-            chunk_entities(hole.chunk)[hole.row] = 0;
-            spawns->places[placed] = hole;
-            spawns->picks[placed++] = spawns->stack[--waiting];
-        } else {
+        if (!same_table || !waiting) {
             const neap_entity moved = left < most ? last_ids[rows - 1 - left] : 0;
             if (!moved) break;
             chunk_entities(hole.chunk)[hole.row] = moved;
             entities_place(&ids, moved, slot->chunk, hole.row);
             holes->places[left++] = hole;
+            entities_release(&ids, entity);
+            continue;
         }
+        chunk_entities(hole.chunk)[hole.row] = 0;
         entities_release(&ids, entity);
+        span *filled = &spawns->places[placed++];
+        *filled = (span){hole.chunk, hole.row, 1, spawns->stack[--waiting]};
+        if (linked || filled->first + 1 != made) continue;
+        size_t pairs = (size_t)(end - next - 1) / 2;
+        if (pairs > BULK_ROWS - made) pairs = BULK_ROWS - made;
+        const uint32_t size = hole.chunk->count - (hole.chunk == holes->last ? left : 0);
+        if (pairs > size - hole.row - 1) pairs = size - hole.row - 1;
+        const uint32_t more = replace_next_rows(&ids, next + 1, pairs, *filled, spawns->first,
+                                                spawns->first->data + made);
+        filled->count += more;
+        made += more;
+        next += 2 * (size_t)more;
     }
     structure->store.entities = ids;
     cursor->next = next;
@@ -95,10 +125,8 @@ static void write_spawns(structure *structure, command_cursor *cursor, pending_s
     for (uint32_t i = 0; i < spawns->waiting;) {
         const span rows =
             table_append(&structure->store, spawns->bundle->table, spawns->waiting - i);
-        for (uint32_t row = rows.begin; row < rows.begin + rows.count; row++) {
-            spawns->places[spawns->placed] = (place){rows.chunk, row};
-            spawns->picks[spawns->placed++] = spawns->stack[i++];
-        }
+        for (uint32_t row = rows.begin; row < rows.begin + rows.count; row++)
+            spawns->places[spawns->placed++] = (span){rows.chunk, row, 1, spawns->stack[i++]};
     }
     placeholders_resolve_command(structure, cursor->commands, cursor->buffer, spawns->first,
                                  spawns->count);
@@ -106,8 +134,7 @@ static void write_spawns(structure *structure, command_cursor *cursor, pending_s
                                      cursor->buffer->stagings.items[spawns->bundle->id]->columns,
                                  .first = spawns->first->data};
     spawn_into(&structure->store, spawns->bundle, values,
-               structure->new_ids.items + cursor->next_id, spawns->places, spawns->picks,
-               spawns->count);
+               structure->new_ids.items + cursor->next_id, spawns->places, spawns->placed);
     cursor->next_id += spawns->count;
 }
 

@@ -9,25 +9,6 @@
 #include "storage/value.h"
 #include "structure/bundle.h"
 
-typedef enum command_kind {
-    COMMAND_SPAWN,
-    COMMAND_DESPAWN,
-    COMMAND_ADD,
-    COMMAND_SET,
-    COMMAND_REMOVE,
-    COMMAND_EMIT,
-    COMMAND_RELATE, /* for these two, the target lies just before the values */
-    COMMAND_UNRELATE
-} command_kind;
-
-typedef struct command {
-    uint32_t row; /* among all the rows of the run */
-    uint32_t kind : 4;
-    uint32_t bundle : 28;
-    uint64_t entity; /* for a spawn, how many; for an event, the bits of its delay */
-    uint64_t data;   /* where its values are in the stream; for a spawn, its first staged row */
-} command;
-
 static inline double command_delay(const command *emit) {
     double seconds;
     memcpy(&seconds, &emit->entity, sizeof seconds);

@@ -300,13 +300,12 @@ static void spawn_at(const row_job *job, spawn_values values, const neap_entity 
         spawn_write(job->store, job->spawned, values, ids, rows[0], count);
         return;
     }
-    place places[BULK_ROWS];
-    uint32_t picks[BULK_ROWS];
+    span spans[BULK_ROWS];
     for (uint32_t i = 0; i < count; i++) {
-        places[i] = table_place(job->from, rows[i]);
-        picks[i] = i;
+        const place at = table_place(job->from, rows[i]);
+        spans[i] = (span){at.chunk, at.row, 1, i};
     }
-    spawn_into(job->store, job->spawned, values, ids, places, picks, count);
+    spawn_into(job->store, job->spawned, values, ids, spans, count);
 }
 
 static void spawn_range(void *user, const range_plan *plan) {

@@ -115,9 +115,7 @@ static bool make_room(structure *structure, table *table, size_t ids, size_t row
 
 /* Completes rows whose ids have been written. */
 static inline void write_span(store *store, const bundle *bundle, span rows, spawn_values values) {
-    const neap_entity *ids = chunk_entities(rows.chunk) + rows.begin;
-    for (uint32_t i = 0; i < rows.count; i++)
-        entities_place(&store->entities, ids[i], rows.chunk->id, rows.begin + i);
+    entities_place_all(&store->entities, chunk_entities(rows.chunk) + rows.begin, rows);
     VECTOR_EACH (source, &bundle->sources) fill(bundle, source, rows, values);
     if (store->watching) stamp(rows);
 }
@@ -182,30 +180,33 @@ bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_
     return true;
 }
 
-static inline void scatter(const place *places, const uint32_t *picks, uint32_t count,
-                           uint32_t column, const uint8_t *from, size_t step, size_t size) {
-    for (uint32_t i = 0; i < count; i++)
-        memcpy(places[i].chunk->columns[column] + places[i].row * size, from + picks[i] * step,
-               size);
+static inline void scatter(const span *spans, uint32_t count, uint32_t column, const uint8_t *from,
+                           size_t step, size_t size) {
+    for (const span *rows = spans; rows < spans + count; rows++) {
+        uint8_t *to = rows->chunk->columns[column] + rows->begin * size;
+        if (rows->count == 1)
+            memcpy(to, from + rows->first * step, size);
+        else if (step)
+            memcpy(to, from + rows->first * step, rows->count * size);
+        else
+            values_fill(to, from, (uint32_t)size, rows->count);
+    }
 }
 
 void spawn_into(store *store, const bundle *bundle, spawn_values values, const neap_entity *ids,
-                const place *places, const uint32_t *picks, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++) {
-        const place to = places[i];
-        chunk_entities(to.chunk)[to.row] = ids[picks[i]];
-        entities_place(&store->entities, ids[picks[i]], to.chunk->id, to.row);
-    }
+                const span *spans, uint32_t count) {
+    scatter(spans, count, 0, (const uint8_t *)ids, sizeof *ids, sizeof *ids);
+    for (const span *rows = spans; rows < spans + count; rows++)
+        entities_place_all(&store->entities, ids + rows->first, *rows);
     VECTOR_EACH (source, &bundle->sources) {
         const size_t size = bundle->table->strides[source->column];
         if (source->constant)
-            FOR_SIZE(size, scatter, places, picks, count, source->column, source->constant, 0);
+            FOR_SIZE(size, scatter, spans, count, source->column, source->constant, 0);
         else
-            FOR_SIZE(size, scatter, places, picks, count, source->column,
+            FOR_SIZE(size, scatter, spans, count, source->column,
                      values.columns[source->member].items + values.first * size, size);
     }
-    for (uint32_t i = 0; store->watching && i < count; i++)
-        stamp((span){places[i].chunk, places[i].row, 1, 0});
+    for (uint32_t i = 0; store->watching && i < count; i++) stamp(spans[i]);
 }
 
 void spawn_undo(store *store, table *table, size_t count, size_t slots_before) {

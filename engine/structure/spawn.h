@@ -26,10 +26,10 @@ bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_
 void spawn_write(store *store, const bundle *bundle, spawn_values values, const neap_entity *ids,
                  uint32_t row, size_t count);
 
-/* Fills scattered rows that exist already in the bundle's table: `places[i]` gets number `picks[i]`
- * of the ids and of the values' columns. No observer is told. */
+/* Fills rows that exist already in the bundle's table. Each span gets the ids and the values from
+ * number `first` on. No observer is told. */
 void spawn_into(store *store, const bundle *bundle, spawn_values values, const neap_entity *ids,
-                const place *places, const uint32_t *picks, uint32_t count);
+                const span *spans, uint32_t count);
 
 /* Undoes the latest spawn_rows, which took new ids when there were `slots_before` slots. */
 void spawn_undo(store *store, table *table, size_t count, size_t slots_before);

@@ -287,6 +287,49 @@ typedef struct sequence_view {
  * `rows` of compiled_thread may have their numbers. Then the columns start at cell 0, `has_cells`
  * is false, and each of `entities` is one more than a cell's number, which keys its draws. */
 
+/* ---- Commands: see engine/structure/commands.h ---- */
+
+typedef enum command_kind {
+    COMMAND_SPAWN,
+    COMMAND_DESPAWN,
+    COMMAND_ADD,
+    COMMAND_SET,
+    COMMAND_REMOVE,
+    COMMAND_EMIT,
+    COMMAND_RELATE, /* for these two, the target lies just before the values */
+    COMMAND_UNRELATE
+} command_kind;
+
+typedef struct command {
+    uint32_t row; /* among all the rows of the run */
+    uint32_t kind : 4;
+    uint32_t bundle : 28;
+    uint64_t entity; /* for a spawn, how many; for an event, the bits of its delay */
+    uint64_t data;   /* where its values are in the stream; for a spawn, its first staged row */
+} command;
+
+/* Any of the engine's growable arrays. */
+typedef struct vector_view {
+    void *items;
+    size_t count, capacity;
+} vector_view;
+
+/* With this a body records commands of one kind and bundle itself, as engine/kernel/record.h does.
+ * It is good for the rest of the slice, whose rows must record in order. */
+typedef struct recorder {
+    vector_view *commands, *values;   /* NULL if the body has yet to ask for it */
+    uint32_t first_row, kind, bundle; /* of a command for the slice's first row */
+
+    /* For spawns. */
+    size_t *staged;             /* the staging's rows, and then its capacity */
+    const vector_view *columns; /* the staging's */
+    size_t *spawns;             /* how many the batch has made */
+    size_t most_spawns;
+    uint64_t *calls; /* how many each row has made */
+    uint32_t call_bits;
+    neap_entity placeholder; /* of the first row's first spawn */
+} recorder;
+
 /* ---- A run ---- */
 
 enum {
@@ -368,6 +411,8 @@ typedef struct compiled_calls {
     early_view (*early)(const struct compiled_run *run, neap_entity placeholder, uint32_t lookup);
     /* Fills the view of rows that have no order, with the entities of spawn_now so far. */
     bool (*join_early)(const neap_batch *batch, uint32_t sequence);
+    /* Call it after the slice has recorded such a command through kernel.h. */
+    recorder (*recorder)(const neap_batch *batch, command_kind kind, uint32_t bundle);
     /* The `lanes` forms of engine/base/elementary.h. */
     void (*sin)(double *), (*cos)(double *), (*tan)(double *), (*exp)(double *);
     void (*log)(double *), (*log2)(double *), (*log10)(double *);

@@ -113,8 +113,8 @@ static void close_spawns(tester *tester) {
     }
 }
 
-static void command(const neap_batch *batch, uint32_t row, unsigned kind, neap_entity entity,
-                    uint32_t bundle, const uint8_t *values) {
+static void take_command(const neap_batch *batch, uint32_t row, unsigned kind, neap_entity entity,
+                         uint32_t bundle, const uint8_t *values) {
     tester *tester = tester_of(batch);
     uint64_t digest = digest_head(kind, entity, bundle);
     size_t end = 0;
@@ -148,7 +148,7 @@ void *mock_scratch(const neap_batch *batch, size_t size) {
 
 neap_entity mock_spawn(const neap_batch *batch, uint32_t row, uint32_t bundle, const void *values) {
     close_spawns(tester_of(batch));
-    command(batch, row, CALL_SPAWN, 0, bundle, values);
+    take_command(batch, row, CALL_SPAWN, 0, bundle, values);
     return TESTER_PLACEHOLDER;
 }
 
@@ -184,21 +184,21 @@ void mock_despawn(const neap_batch *batch, uint32_t row, neap_entity entity) {
 
 void mock_add(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t bundle,
               const void *values) {
-    command(batch, row, CALL_ADD, entity, bundle, values);
+    take_command(batch, row, CALL_ADD, entity, bundle, values);
 }
 
 void mock_set(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t bundle,
               const void *values) {
-    command(batch, row, CALL_SET, entity, bundle, values);
+    take_command(batch, row, CALL_SET, entity, bundle, values);
 }
 
 void mock_remove(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t bundle) {
-    command(batch, row, CALL_REMOVE, entity, bundle, NULL);
+    take_command(batch, row, CALL_REMOVE, entity, bundle, NULL);
 }
 
 void mock_emit(const neap_batch *batch, uint32_t row, uint32_t bundle, const void *values) {
     use_event(tester_of(batch), bundle, false);
-    command(batch, row, CALL_EMIT, 0, bundle, values);
+    take_command(batch, row, CALL_EMIT, 0, bundle, values);
 }
 
 void mock_emit_after(const neap_batch *batch, uint32_t row, uint32_t bundle, const void *values,
@@ -208,21 +208,21 @@ void mock_emit_after(const neap_batch *batch, uint32_t row, uint32_t bundle, con
     memcpy(&bits, &seconds, sizeof bits);
     use_event(tester_of(batch), bundle, false);
     if (moment_check_delay(seconds, &error))
-        command(batch, row, CALL_EMIT, bits, bundle, values);
+        take_command(batch, row, CALL_EMIT, bits, bundle, values);
     else
         neap_fail(batch, row, error.message);
 }
 
 void mock_relate(const neap_batch *batch, uint32_t row, neap_entity source, uint32_t bundle,
                  neap_entity target, const void *values) {
-    command(batch, row, CALL_RELATE, source, bundle, values);
-    command(batch, row, CALL_RELATE, target, bundle, NULL);
+    take_command(batch, row, CALL_RELATE, source, bundle, values);
+    take_command(batch, row, CALL_RELATE, target, bundle, NULL);
 }
 
 void mock_unrelate(const neap_batch *batch, uint32_t row, neap_entity source, uint32_t bundle,
                    neap_entity target) {
-    command(batch, row, CALL_UNRELATE, source, bundle, NULL);
-    command(batch, row, CALL_UNRELATE, target, bundle, NULL);
+    take_command(batch, row, CALL_UNRELATE, source, bundle, NULL);
+    take_command(batch, row, CALL_UNRELATE, target, bundle, NULL);
 }
 
 void mock_fail(const neap_batch *batch, uint32_t row, const char *message) {

@@ -8,6 +8,8 @@ local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local types = require "neap.compile.types"
 
+require "neap.compile.recording"
+
 local commands = { METHODS = {} }
 local METHODS = commands.METHODS
 

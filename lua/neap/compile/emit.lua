@@ -2,6 +2,7 @@
 local field_types = require "neap.data.field_types"
 local files = require "neap.base.files"
 local operations = require "neap.compile.operations"
+local recording = require "neap.compile.recording"
 local rows = require "neap.compile.rows"
 local slices = require "neap.compile.slices"
 
@@ -146,6 +147,7 @@ return function(program)
     lines[#lines + 1] = header(name)
   end
   local function add(format, ...) lines[#lines + 1] = format:format(...) end
+  if recording.declarations(program)[1] then add("%s", header "recording.h") end
   if program.sequences then write_sequences(program, add) end
   write_types(program, add)
   write_run(program, add)

@@ -227,7 +227,6 @@ define(nil, "acts", {
   edit = function(operation)
     return ("if (run->is_watching && !run->calls->edit(batch, %d, $1)) return"):format(operation.place.number)
   end,
-  despawn = "neap_despawn(batch, i, $1)",
   cancel = "neap_cancel(batch, i, $1)",
   reduce = function(operation)
     return (operations.FOLDS[operation.place.access]:gsub("total", "total" .. operation.place.number))
@@ -301,37 +300,6 @@ define_search("range", function(operation, operands)
   local from, to = low > 0 and list(operands, 1, low), high > 0 and list(operands, low + 1, low + high)
   return ("%s, %s, %d"):format(from or "NULL", to or "NULL", math.max(low, high))
 end)
-
--- ---- Commands ----
-
-local function bundle_values(operation, operands)
-  local members, at = {}, 3
-  for _, item in ipairs(operation.items) do
-    if item.field then
-      local elements = {}
-      for i = 1, item.field.count do
-        elements[i], at = operations.stored(item.field, operands[at]), at + 1
-      end
-      members[#members + 1] = "{" .. table.concat(elements, ", ") .. "}"
-    end
-  end
-  return members[1] and ("&(const struct bundle%d){%s}"):format(operation.bundle, table.concat(members, ", ")) or "NULL"
-end
-
-for op, call in pairs {
-  spawn = "neap_spawn(batch, i, %d, %s)",
-  spawn_now = "neap_spawn_now(batch, i, %d, %s)",
-  emit = "neap_emit(batch, i, %d, %s)",
-  emit_after = "neap_emit_after(batch, i, %d, %s, $1)",
-  attach = "neap_add(batch, i, $1, %d, %s)",
-  set = "neap_set(batch, i, $1, %d, %s)",
-  remove = "neap_remove(batch, i, $1, %d)",
-  relate = "neap_relate(batch, i, $1, %d, $2, %s)",
-  unrelate = "neap_unrelate(batch, i, $1, %d, $2)",
-} do
-  local function code(operation, operands) return call:format(operation.bundle, bundle_values(operation, operands)) end
-  define(op:find "^spawn" and "neap_entity" or nil, "acts", { [op] = code })
-end
 
 -- ---- Whole numbers ----
 

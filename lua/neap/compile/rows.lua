@@ -3,6 +3,7 @@
 local Writer = require "neap.compile.writer"
 local lines = require "neap.compile.lines"
 local operations = require "neap.compile.operations"
+local recording = require "neap.compile.recording"
 local vector_loops = require "neap.compile.vector_loops"
 local vectors = require "neap.compile.vectors"
 local FORMS = operations.FORMS
@@ -98,6 +99,7 @@ local function write_head(writer, program, needs_thread)
       writer:line("const board board%d = run->calls->board(batch, %d);", number, number)
     end
   end
+  writer:append(recording.declarations(program))
   writer:append(program.batch_lines)
   writer:append(program.opening_lines)
   writer:constants(program.head)
