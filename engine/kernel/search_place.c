@@ -62,10 +62,14 @@ static bool reaches_anything(const search_index *index, const neap_search *searc
 
 /* The first of the threads that need the tree builds it, and the others wait. */
 static bool make_tree(memory *memory, search_index *index, index_buckets *buckets) {
+    /* Relaxed: it is read after the fence. It is tested first, to keep its cache line shared. */
+    if (!atomic_load_explicit(&buckets->needs_kd, memory_order_relaxed))
+        atomic_store_explicit(&buckets->needs_kd, true, memory_order_relaxed);
     if (buckets_have_kd(buckets)) return true;
     critical_section_enter();
     os_mutex_lock(&index->kd_lock);
-    const bool built = buckets_have_kd(buckets) || kd_build(memory, &buckets->kd, index, buckets);
+    const bool built =
+        buckets_have_kd(buckets) || kd_build(memory, NULL, &buckets->kd, index, buckets);
     /* Release: pairs with the acquire in buckets_have_kd. */
     atomic_store_explicit(&buckets->has_kd, built, memory_order_release);
     os_mutex_unlock(&index->kd_lock);

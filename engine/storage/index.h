@@ -64,6 +64,7 @@ typedef struct index_buckets {
     VECTOR(neap_entity) firsts; /* if small, dense and frozen: each bucket's first entity, or 0 */
     kd_tree kd;
     atomic_bool has_kd;
+    atomic_bool needs_kd; /* a search has asked for the tree since the last build */
 
     /* Only for live buckets. An entity whose key or cell changes leaves a dead entry behind, and
      * gets a new one, chained to its new bucket. A link is 1 + an entry's number, or 0 for none. */

@@ -196,7 +196,8 @@ static void find_buckets(void *user, uint32_t part, size_t begin, size_t end) {
     const uint32_t *numbers = buckets->numbers.items;
     for (block_cursor at = blocks_of(buckets->source, begin, end); next_block(&at);) {
         if (index_has_keyed_space(index))
-            memset(buckets->numbers.items + at.block.first, 0, sizeof *numbers * at.block.count);
+            for (uint32_t row = at.block.first; row < at.block.first + at.block.count; row++)
+                buckets->numbers.items[row] = row;
         else if (index->part_count == 1)
             find_block_buckets(index, buckets, at.block, 1);
         else if (index->part_count == 2)
@@ -287,6 +288,20 @@ static void sort_in_one_level(builder *self) {
     copy_rows(*self, 0, rows, NULL);
 }
 
+static void copy_in_order(void *user, uint32_t part, size_t begin, size_t end) {
+    (void)part;
+    copy_rows(*(const builder *)user, begin, end, NULL);
+}
+
+/* A keyed space has one bucket, so its rows need no sorting. */
+static void copy_unsorted(pool *pool, builder *self) {
+    const uint32_t rows = self->buckets->source->rows;
+    self->used_buckets = 1;
+    self->buckets->starts.items[0] = 0;
+    parallel_for(pool, rows, self->part_count, find_buckets, self);
+    parallel_for(pool, rows, self->part_count, copy_in_order, self);
+}
+
 static void stage_rows(void *user, uint32_t part, size_t begin, size_t end) {
     const builder *self = user;
     uint32_t cursors[GROUP_LIMIT];
@@ -370,7 +385,7 @@ bool index_build(store *store, search_index *index, index_buckets *buckets, cons
     build_part only;
     const uint32_t parts = rows < PARALLEL_ROWS ? 1 : parallel_parts(pool, rows, BUILD_GRAIN);
     builder self = {index, buckets, parts, .parts = &only};
-    if (self.part_count > 1) {
+    if (self.part_count > 1 && !index_has_keyed_space(index)) {
         self.parts = store_scratch(store, sizeof only * self.part_count +
                                               (sizeof(staged_row) + buckets->stride) * rows);
         if (!self.parts) return false;
@@ -381,7 +396,9 @@ bool index_build(store *store, search_index *index, index_buckets *buckets, cons
     if (!make_room(store, index, buckets, count)) return false;
     self.rows = buckets->rows.count ? buckets->rows.items : NULL;
     self.by_slot = buckets->by_slot.items;
-    if (self.staged)
+    if (index_has_keyed_space(index))
+        copy_unsorted(pool, &self);
+    else if (self.staged)
         sort_in_two_levels(pool, &self);
     else
         sort_in_one_level(&self);
@@ -390,6 +407,11 @@ bool index_build(store *store, search_index *index, index_buckets *buckets, cons
     if (index->sorted)
         parallel_sort(pool, buckets->sorted.items, buckets->numbers.items, rows,
                       keys_compare_numbers, &(key_order){store, index, buckets});
+    /* A search would build the tree on one thread, while the others waited. Relaxed: no other
+     * thread searches buckets that are changing. */
+    if (atomic_exchange_explicit(&buckets->needs_kd, false, memory_order_relaxed) && parts > 1 &&
+        buckets == &index->frozen && kd_build(&store->memory, pool, &buckets->kd, index, buckets))
+        atomic_store_explicit(&buckets->has_kd, true, memory_order_relaxed);
     return true;
 }
 

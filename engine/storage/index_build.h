@@ -5,6 +5,8 @@
 #include "storage/index_space.h"
 #include "storage/value.h"
 
+#include <math.h>
+
 /* Builds the buckets from the spans of `source`, which must be refreshed. False if memory ran out.
  */
 bool index_build(store *store, search_index *index, index_buckets *buckets, const query *source);
@@ -27,6 +29,14 @@ static inline __attribute__((always_inline)) void index_read_field(const field *
     const uint32_t stride = column ? rows.chunk->table->strides[column + field->index] : 0;
     if (field->type == NEAP_F32 && stride) {
         for (size_t row = 0; row < rows.count; row++) to[row * step] = ((const float *)from)[row];
+    } else if (field->type == NEAP_F64 && stride) {
+        for (size_t row = 0; row < rows.count; row++) {
+            const double value = ((const double *)from)[row];
+            to[row * step] = isnan(value) ? NAN : value;
+        }
+    } else if (field->type == NEAP_ENUM && stride) {
+        for (size_t row = 0; row < rows.count; row++)
+            to[row * step] = ((const uint16_t *)from)[row];
     } else if (field->type == NEAP_I32 && stride) {
         for (size_t row = 0; row < rows.count; row++) to[row * step] = ((const int32_t *)from)[row];
     } else {

@@ -1,12 +1,12 @@
 #include "storage/kd_tree.h"
 
-#include "storage/index_keys.h"
+#include "storage/kd_nodes.h"
 
 #include <stdlib.h>
 
 enum {
-    LEAF_POINTS = 24,
     SAMPLES = 8,
+    SIDES_AT_ONCE = 64,
     GUESSED_LEVELS = 48, /* below these, a node is split at its exact median */
     DEEPEST_INSERTION = KD_DEPTH_LIMIT - SLOT_BITS - 2,
     FEWEST_ROOTS = 8,
@@ -17,18 +17,16 @@ enum {
 
 /* ---- Roots ---- */
 
-static inline bool add_leaf(memory *memory, kd_tree *tree, uint32_t parent, uint32_t first,
-                            uint32_t count) {
-    if (!VECTOR_RESERVE(memory, &tree->bounds, 1) ||
-        !VECTOR_PUSH(memory, &tree->nodes, (kd_node){.count = count, KD_LEAF, first}))
-        return false;
+/* There must be room for it. */
+static inline void add_leaf(kd_tree *tree, uint32_t parent, uint32_t first, uint32_t count) {
+    tree->nodes.items[tree->nodes.count++] = (kd_node){.count = count, KD_LEAF, first};
     tree->bounds.items[tree->bounds.count++] = (kd_bounds){.parent = parent};
-    return true;
 }
 
 static inline __attribute__((always_inline)) kd_root *
 probe_parts(const kd_tree *tree, const double *key, uint32_t parts) {
-    for (uint64_t at = keys_hash(key, parts);; at++) {
+    /* A few keys are quicker to look through than to hash. */
+    for (uint64_t at = tree->roots.count > FEWEST_ROOTS ? keys_hash(key, parts) : 0;; at++) {
         kd_root *root = &tree->roots.items[at & (tree->roots.count - 1)];
         uint32_t same = 0;
         while (root->link && same < parts && keys_same_part(root->key[same], key[same])) same++;
@@ -60,8 +58,9 @@ static bool resize_roots(memory *memory, kd_tree *tree, size_t size) {
 static uint32_t add_root(memory *memory, kd_tree *tree, const double *key) {
     if ((tree->root_count >= tree->roots.count / 2 &&
          !resize_roots(memory, tree, tree->roots.count * 2)) ||
-        !add_leaf(memory, tree, KD_NONE, 0, 0))
+        !kd_reserve_nodes(memory, tree, 1))
         return KD_NONE;
+    add_leaf(tree, KD_NONE, 0, 0);
     kd_root *root = probe(tree, key);
     memcpy(root->key, key, sizeof *key * tree->key_parts);
     root->link = (uint32_t)tree->nodes.count;
@@ -69,10 +68,16 @@ static uint32_t add_root(memory *memory, kd_tree *tree, const double *key) {
     return root->link - 1;
 }
 
-/* As kd_find_root, but a new key gets an empty leaf. KD_NONE if memory ran out. */
-static inline uint32_t make_root(memory *memory, kd_tree *tree, const double *key) {
+uint32_t kd_make_root(memory *memory, kd_tree *tree, const double *key) {
     const uint32_t link = probe(tree, key)->link;
     return link ? link - 1 : add_root(memory, tree, key);
+}
+
+bool kd_clear(memory *memory, kd_tree *tree) {
+    tree->points.count = tree->nodes.count = tree->leaves.count = tree->roots.count = 0;
+    tree->bounds.count = tree->root_count = 0;
+    tree->knows_leaves = false;
+    return resize_roots(memory, tree, FEWEST_ROOTS);
 }
 
 /* ---- Boxes ---- */
@@ -106,8 +111,7 @@ static inline uint32_t longest_axis(const box *box) {
     return high[2] - low[2] > high[axis] - low[axis] ? 2 : axis;
 }
 
-/* Fits a node's box to its points or its children. Returns whether that has changed it. */
-static bool fit(kd_tree *tree, uint32_t number) {
+bool kd_fit(kd_tree *tree, uint32_t number) {
     const kd_node *node = &tree->nodes.items[number];
     kd_bounds *bounds = &tree->bounds.items[number];
     box box = node->axis == KD_LEAF ? box_of(tree->points.items + node->first, node->count) : EMPTY;
@@ -126,10 +130,32 @@ static bool fit(kd_tree *tree, uint32_t number) {
 }
 
 static void fit_upwards(kd_tree *tree, uint32_t number) {
-    while (number != KD_NONE && fit(tree, number)) number = tree->bounds.items[number].parent;
+    while (number != KD_NONE && kd_fit(tree, number)) number = tree->bounds.items[number].parent;
 }
 
-/* ---- Building ---- */
+/* ---- Dividing ---- */
+
+/* A point as it is swapped. Left alone, the compiler reads one in other pieces than it has just
+ * written it in, and such a read must wait for the writes to reach the cache. */
+typedef struct pieces {
+    uint64_t __attribute__((vector_size(16))) first, second;
+    uint64_t last;
+} pieces;
+
+static inline pieces load_pieces(const kd_point *point) {
+    _Static_assert(sizeof *point == 40, "the pieces make up a point");
+    pieces loaded;
+    memcpy(&loaded.first, point, 16);
+    memcpy(&loaded.second, (const char *)point + 16, 16);
+    memcpy(&loaded.last, (const char *)point + 32, 8);
+    return loaded;
+}
+
+static inline void store_pieces(kd_point *point, pieces stored) {
+    memcpy(point, &stored.first, 16);
+    memcpy((char *)point + 16, &stored.second, 16);
+    memcpy((char *)point + 32, &stored.last, 8);
+}
 
 /* Both ways to split set the node's plane, move the first child's points to the front, and return
  * how many those are. This one cuts a sample's longest axis at its mean, and may give none or all.
@@ -147,13 +173,18 @@ static uint32_t split_by_sample(kd_node *node, kd_point *points, uint32_t count)
     const uint32_t axis = node->axis = longest_axis(&box);
     const double split = node->split = sums[axis] / SAMPLES;
     kd_point *end_of_first = points;
-    /* Every point is swapped, as a branch would be mispredicted half of the time. */
-    for (kd_point *p = points; p < points + count; p++) {
-        const bool is_first = p->at[axis] < split;
-        const kd_point point = *p;
-        *p = *end_of_first;
-        *end_of_first = point;
-        end_of_first += is_first;
+    /* Every point is swapped, as a branch would be mispredicted half of the time. The sides are
+     * found beforehand, since a store whose address is still being loaded holds up later loads. */
+    for (kd_point *p = points, *end = p + count; p < end;) {
+        kd_point *stop = end - p > SIDES_AT_ONCE ? p + SIDES_AT_ONCE : end;
+        uint64_t sides = 0;
+        for (const kd_point *next = stop; next-- > p;) sides = sides * 2 + (next->at[axis] < split);
+        for (; p < stop; p++, sides >>= 1) {
+            const pieces point = load_pieces(p);
+            store_pieces(p, load_pieces(end_of_first));
+            store_pieces(end_of_first, point);
+            end_of_first += sides & 1;
+        }
     }
     return (uint32_t)(end_of_first - points);
 }
@@ -177,72 +208,45 @@ static uint32_t split_at_median(kd_node *node, kd_point *points, uint32_t count)
     return count / 2;
 }
 
-/* Turns a leaf with any number of points into a tree of small leaves. */
-static bool divide(memory *memory, kd_tree *tree, uint32_t number, uint32_t depth) {
-    kd_node *node = &tree->nodes.items[number];
-    const uint32_t first = node->first, count = node->count;
-    kd_point *points = tree->points.items + first;
-    if (count <= LEAF_POINTS) {
-        for (uint32_t i = 0; i < count; i++) tree->leaves.items[points[i].entry] = number;
-        fit(tree, number);
-        return true;
+bool kd_divide(memory *memory, kd_tree *tree, uint32_t number, uint32_t depth) {
+    const uint32_t count = tree->nodes.items[number].count;
+    if (count > KD_LEAF_POINTS) {
+        if (memory ? !kd_reserve_nodes(memory, tree, 2) : tree->nodes.count == tree->nodes.capacity)
+            return false;
+        kd_node *node = &tree->nodes.items[number];
+        const uint32_t first = node->first;
+        kd_point *points = tree->points.items + first;
+        uint32_t half = depth < GUESSED_LEVELS ? split_by_sample(node, points, count) : 0;
+        if (!half || half == count) half = split_at_median(node, points, count);
+        const uint32_t child = node->first = (uint32_t)tree->nodes.count;
+        tree->bounds.items[number].insertions = count / 2;
+        add_leaf(tree, number, first, half);
+        add_leaf(tree, number, first + half, count - half);
+        const bool has_first = kd_divide(memory, tree, child, depth + 1);
+        if (!kd_divide(memory, tree, child + 1, depth + 1) || !has_first) return false;
     }
-    uint32_t half = depth < GUESSED_LEVELS ? split_by_sample(node, points, count) : 0;
-    if (!half || half == count) half = split_at_median(node, points, count);
-    const uint32_t child = node->first = (uint32_t)tree->nodes.count;
-    tree->bounds.items[number].insertions = count / 2;
-    if (!add_leaf(memory, tree, number, first, half) ||
-        !add_leaf(memory, tree, number, first + half, count - half) ||
-        !divide(memory, tree, child, depth + 1) || !divide(memory, tree, child + 1, depth + 1))
-        return false;
-    fit(tree, number);
-    return true;
-}
-
-static inline kd_point point_of(const kd_tree *tree, const entry *entry, uint32_t number) {
-    const double *at = entry->values;
-    return (kd_point){{at[0], at[1], tree->axes == 3 ? at[2] : 0}, entry->entity, number};
-}
-
-static inline bool is_somewhere(const kd_point *point) {
-    return point->entity && isfinite(point->at[0]) && isfinite(point->at[1]) &&
-           isfinite(point->at[2]);
-}
-
-bool kd_build(memory *memory, kd_tree *tree, const search_index *index,
-              const index_buckets *buckets) {
-    tree->axes = index->axis_count;
-    tree->key_parts = index->part_count - index->axis_count;
-    tree->points.count = tree->nodes.count = tree->leaves.count = tree->roots.count = 0;
-    tree->bounds.count = tree->root_count = 0;
-    if (!resize_roots(memory, tree, FEWEST_ROOTS) ||
-        !VECTOR_RESERVE(memory, &tree->points, (size_t)buckets->count + 1) ||
-        !VECTOR_RESERVE(memory, &tree->leaves, buckets->count))
-        return false;
-
-    /* A counting sort by root. It is stable, so no string's handle affects an order. */
-    uint32_t *roots = tree->leaves.items;
-    for (uint32_t i = 0; i < buckets->count; i++) {
-        const entry *entry = buckets_entry(buckets, i);
-        const kd_point point = point_of(tree, entry, i);
-        roots[i] = KD_NONE;
-        if (!is_somewhere(&point)) continue;
-        roots[i] = make_root(memory, tree, entry->values + tree->axes);
-        if (roots[i] == KD_NONE) return false;
-        tree->nodes.items[roots[i]].count++;
-    }
-    tree->leaves.count = buckets->count;
-    VECTOR_EACH (root, &tree->nodes) root->first = (uint32_t)(tree->points.count += root->count);
-    for (uint32_t i = buckets->count; i--;)
-        if (roots[i] != KD_NONE)
-            tree->points.items[--tree->nodes.items[roots[i]].first] =
-                point_of(tree, buckets_entry(buckets, i), i);
-    for (uint32_t root = 0; root < tree->root_count; root++)
-        if (!divide(memory, tree, root, 0)) return false;
+    kd_fit(tree, number);
     return true;
 }
 
 /* ---- Changing ---- */
+
+static void note_leaves(kd_tree *tree, uint32_t number) {
+    const kd_node *node = &tree->nodes.items[number];
+    for (uint32_t i = 0; i < (node->axis == KD_LEAF ? node->count : 2); i++)
+        if (node->axis == KD_LEAF)
+            tree->leaves.items[tree->points.items[node->first + i].entry] = number;
+        else
+            note_leaves(tree, node->first + i);
+}
+
+/* Most trees never change, so the leaves are noted at the first need. */
+static uint32_t leaf_of(kd_tree *tree, uint32_t entry) {
+    for (uint32_t root = 0; !tree->knows_leaves && root < tree->root_count; root++)
+        note_leaves(tree, root);
+    tree->knows_leaves = true;
+    return entry < tree->leaves.count ? tree->leaves.items[entry] : KD_NONE;
+}
 
 static kd_point *find_point(const kd_tree *tree, const kd_node *leaf, uint32_t entry) {
     kd_point *point = tree->points.items + leaf->first;
@@ -251,7 +255,7 @@ static kd_point *find_point(const kd_tree *tree, const kd_node *leaf, uint32_t e
 }
 
 void kd_remove(kd_tree *tree, uint32_t entry) {
-    const uint32_t number = entry < tree->leaves.count ? tree->leaves.items[entry] : KD_NONE;
+    const uint32_t number = leaf_of(tree, entry);
     if (number == KD_NONE) return;
     kd_node *leaf = &tree->nodes.items[number];
     kd_point *point = find_point(tree, leaf, entry);
@@ -289,7 +293,8 @@ static bool insert(memory *memory, kd_tree *tree, uint32_t number, kd_point poin
     node->axis = KD_LEAF;
     node->first = first;
     node->count = (uint32_t)tree->points.count - first;
-    if (!divide(memory, tree, number, depth)) return false;
+    if (!kd_divide(memory, tree, number, depth)) return false;
+    note_leaves(tree, number);
     fit_upwards(tree, tree->bounds.items[number].parent);
     return true;
 }
@@ -308,13 +313,13 @@ bool kd_update(memory *memory, kd_tree *tree, const index_buckets *buckets, uint
     while (tree->leaves.count <= number)
         if (!VECTOR_PUSH(memory, &tree->leaves, KD_NONE)) return false;
     const entry *entry = buckets_entry(buckets, number);
-    const kd_point point = point_of(tree, entry, number);
-    if (!is_somewhere(&point)) {
+    const kd_point point = kd_point_of(tree, entry, number);
+    if (!kd_is_somewhere(&point)) {
         kd_remove(tree, number);
         return true;
     }
-    const uint32_t root = make_root(memory, tree, entry->values + tree->axes);
-    const uint32_t leaf = tree->leaves.items[number];
+    const uint32_t leaf = leaf_of(tree, number);
+    const uint32_t root = kd_make_root(memory, tree, entry->values + tree->axes);
     if (root == KD_NONE) return false;
     if (leaf != KD_NONE && may_stay(tree, leaf, root, &point)) {
         *find_point(tree, &tree->nodes.items[leaf], number) = point;
@@ -328,6 +333,7 @@ bool kd_update(memory *memory, kd_tree *tree, const index_buckets *buckets, uint
 
 bool kd_copy(memory *memory, kd_tree *to, const kd_tree *from) {
     to->root_count = from->root_count;
+    to->knows_leaves = from->knows_leaves;
     to->axes = from->axes;
     to->key_parts = from->key_parts;
     return VECTOR_COPY(memory, &to->points, &from->points) &&

@@ -2,9 +2,10 @@
  * whose reach has nothing to do with the size of a cell, and those for one key. Each key has a root
  * of its own, and each node has the bounding box of its points.
  *
- * It is built at the first search that needs it. The shape of a key's tree, as built, depends only
- * on that key's entries and their order. The tree of live buckets then follows their changes, so
- * its shape also depends on when it was built, and no result may show that. */
+ * It is built at the first search that needs it, or else with frozen buckets whose last tree was
+ * needed, when the threads are free to share the work. The shape of a key's tree, as built, depends
+ * only on that key's entries and their order. The tree of live buckets then follows their changes,
+ * so its shape also depends on when it was built, and no result may show that. */
 #pragma once
 
 #include "base/vector.h"
@@ -51,16 +52,19 @@ typedef struct kd_tree {
     VECTOR(kd_node) nodes;
     VECTOR(kd_bounds) bounds; /* for each node */
     VECTOR(uint32_t) leaves;  /* for each entry, the leaf that holds it, or KD_NONE */
+    bool knows_leaves;        /* until then, `leaves` is right only where it has KD_NONE */
     VECTOR(kd_root) roots;    /* a hash table, at most half full */
     uint32_t root_count;
     uint32_t axes, key_parts;
 } kd_tree;
 
 struct index_buckets;
+struct pool;
 struct search_index;
 
-/* These three return false if memory ran out, and the tree must then be built again. */
-bool kd_build(memory *memory, kd_tree *tree, const struct search_index *index,
+/* These three return false if memory ran out, and the tree must then be built again. `pool`
+ * may be NULL. */
+bool kd_build(memory *memory, struct pool *pool, kd_tree *tree, const struct search_index *index,
               const struct index_buckets *buckets);
 bool kd_copy(memory *memory, kd_tree *to, const kd_tree *from);
 

@@ -181,6 +181,38 @@ describe("searches by place", function()
     end)
   end)
 
+  -- From the second tick on, several threads build the tree. `near` shows the order of its points.
+  for _, case in ipairs {
+    { "two keys", function(i) return SIDES[i % 2 + 1] end },
+    { "one common key, and many rare ones", function(i) return i % 7 > 0 and "red" or "side " .. i % 9001 end },
+  } do
+    it("give one hash on any threads, among 40,000 with " .. case[1], function()
+      local function crowd(world)
+        declare(world, 2, { key = "Team.side" }):component("Scout", {})
+        local function place(e, i)
+          -- Places that crowd towards one edge make lopsided splits.
+          e.At.x, e.At.y, e.Team.side = i % 997 == 0 and NAN or 60 * world:random() ^ 8, world:random(60), case[2](i)
+        end
+        world:spawn_many(40000, { At = {}, Team = {} }, place)
+        world:spawn_many(50, { At = {}, Team = {}, Digest = {}, Scout = {} }, place)
+        world:system {
+          name = "search",
+          read = { "Team" },
+          write = { "At", "Digest" },
+          lookup = { "units" },
+          each = function(e, ctx)
+            local sum = ctx:nearest("units", e.At.x, e.At.y, e.Team.side) or 0
+            for id in ctx:near("units", e.At.x, e.At.y, 1, e.Team.side) do
+              sum = (sum * 31 + id) % 65521
+            end
+            e.Digest.n, e.At.x = e.Digest.n + sum, 60 * ctx:random()
+          end,
+        }
+      end
+      support.deterministic(crowd, 4, { compile = false })
+    end)
+  end
+
   it("give one hash under edit, in Lua and compiled", function()
     local function hash(compile)
       local system = { edit = { "units" }, order = "shuffle", each = deep, compile = compile }
