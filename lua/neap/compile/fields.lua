@@ -160,7 +160,7 @@ local function load_number(checker, owner, view, field, element)
   fields.check_type(checker, field)
   if view.load then return view.load(checker, field, element, owner) end
   local number = { op = "load", element, place = place_of(checker, view, field) }
-  number[2] = view.list == "lookups" and checker:entity(owner.data) or nil
+  number[2] = view.list == "lookups" and checker:entity(owner.data, true) or nil
   return checker:add(number)
 end
 
@@ -182,7 +182,7 @@ end
 local function store(checker, owner, view, field, element, number)
   if view.store then return view.store(checker, field, element, number, owner) end
   local place = place_of(checker, view, field)
-  local other = place.whole and checker:entity(owner.data) or nil
+  local other = place.whole and checker:entity(owner.data, true) or nil
   if other then checker:add { op = "edit", other, place = place.whole } end
   checker:add { op = "store", element, number, other, place = place }
   if checker.followed[view.schema.name] and not field.element and (other or not has_touched_own(checker.code)) then

@@ -24,14 +24,14 @@ local methods = {}
 local METHODS = {}
 
 function METHODS.alive(checker, id)
-  return checker:boolean(commands.is_alive(checker, checker:entity(commands.asked_id(checker, id))))
+  return checker:boolean(commands.is_alive(checker, checker:entity(commands.asked_id(checker, id), true)))
 end
 
 function METHODS.get(checker, id, name)
   local schema = searches.declared(checker, name, "component")
   local view = fields.view(checker, "lookups", checker.system.lookups[schema.name] and "WRITE" or "READ", schema)
   local number = commands.asked_id(checker, id)
-  local has = checker:add { op = "has", checker:entity(number), place = fields.lookup_place(checker, schema) }
+  local has = checker:add { op = "has", checker:entity(number, true), place = fields.lookup_place(checker, schema) }
   return checker:either(has, types.object(view, number), types.none)
 end
 

@@ -204,6 +204,7 @@ define("int", nil, {
   has = function(operation)
     local place = operation.place
     local test = ("%s(run, &thread, $1, %d)"):format(place.schema.sparse and "has_sparse" or "has", place.number)
+    if operation.prefetch then test = ("({ %s %s; })"):format(operation.prefetch, test) end
     return operation[2] and "$2.carried || " .. test or test
   end,
 })
@@ -225,7 +226,8 @@ define(nil, "acts", {
   stop = "neap_stop(batch)",
   touch = "if (run->is_followed && !run->calls->touch(batch, $1)) return",
   edit = function(operation)
-    return ("if (run->is_watching && !run->calls->edit(batch, %d, $1)) return"):format(operation.place.number)
+    local call = operation.place.schema.sparse and "run->calls->edit(batch" or "mark(batch, run, &marks"
+    return ("if (RARELY(is_watching) && !%s, %d, $1)) return"):format(call, operation.place.number)
   end,
   cancel = "neap_cancel(batch, i, $1)",
   reduce = function(operation)
@@ -347,9 +349,9 @@ for op, code in pairs {
   eq = FORMS.eq.code,
   among = "$1 >= $2 && $1 <= $3",
   first = function(operation, operands) return first(operation, operands, operands) end,
-  entity = "whole_entity($1)",
-  foreign = "foreign(run, whole_entity($1))",
-  expired = "expired(run, whole_entity($1))",
+  entity = function(operation) return operation.is_sought and "$1" or "whole_entity($1)" end,
+  foreign = "foreign(run, $1)",
+  expired = "expired(run, $1)",
   cell = function(operation) return ("params[(int64_t)$1 + %d]"):format(operation.offset) end,
 } do
   operations.INTEGER_FORMS[op] = { code = code }

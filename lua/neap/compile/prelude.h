@@ -19,6 +19,8 @@ int snprintf(char *, size_t, const char *, ...);
 /* As in Lua, a deadline is for one row. Rows whose loops are short needn't each say so. */
 #define TURNS_A_REPORT 256
 
+#define RARELY(condition) __builtin_expect((condition) != 0, 0)
+
 #define INF __builtin_inf()
 #define NOT_A_NUMBER __builtin_nan("")
 
@@ -82,17 +84,17 @@ static inline neap_entity whole_entity(int64_t n) {
     return (uint64_t)n >> 53 ? 0 : (neap_entity)n;
 }
 
-/* Whether an id is the placeholder of another run. */
+/* Whether an id is the placeholder of another run. Any bits may be passed. */
 static inline int foreign(const compiled_run *run, neap_entity id) {
     const placeholder_bounds *bounds = &run->placeholders;
-    return __builtin_expect(id >= bounds->first, 0) &&
+    return RARELY(id >= bounds->first) && !(id >> 53) &&
            !(id >= bounds->own_begin && id < bounds->own_end);
 }
 
 /* Whether it is that of an earlier phase. */
 static inline int expired(const compiled_run *run, neap_entity id) {
     const placeholder_bounds *bounds = &run->placeholders;
-    return __builtin_expect(id >= bounds->wrapped_end, 0) &&
+    return RARELY(id >= bounds->wrapped_end) && !(id >> 53) &&
            !(id >= bounds->phase_begin && id < bounds->phase_end);
 }
 
@@ -113,7 +115,7 @@ static inline size_t block_end(size_t first_row, size_t i, size_t count) {
  */
 
 /* Whether it may be an entity of this run's spawn_now, which has no slot. */
-#define IS_EARLY(id) (SPAWNS_NOW && __builtin_expect(!entity_is_id(id), 0))
+#define IS_EARLY(id) (SPAWNS_NOW && RARELY(!entity_is_id(id)))
 
 static inline size_t row_of(const compiled_run *run, neap_entity id) {
     if (IS_EARLY(id)) return run->calls->early(run, id, LOOKUPS).row;
@@ -136,15 +138,15 @@ static inline int is_there(const compiled_thread *thread, neap_entity id) {
 
 static inline int is_alive(const compiled_run *run, const compiled_thread *thread, neap_entity id) {
     if (IS_EARLY(id)) return is_there(thread, id);
-    return __builtin_expect(entity_slot(id) < run->slot_count &&
-                                slot_holds(&run->slots[entity_slot(id)], id),
-                            1) &&
-           is_there(thread, id);
+    if (RARELY(entity_slot(id) >= run->slot_count)) return 0;
+    const slot *found = &run->slots[entity_slot(id)];
+    if (RARELY(found->chunk & SLOT_VACANT)) return 0;
+    return !RARELY(!slot_holds(found, id)) && is_there(thread, id);
 }
 
 static inline int has(const compiled_run *run, const compiled_thread *thread, neap_entity id,
                       uint32_t lookup) {
-    return is_alive(run, thread, id) && column_of(run, id, lookup);
+    return is_alive(run, thread, id) && !RARELY(!column_of(run, id, lookup));
 }
 
 /* The same for a sparse component. All but the last are for an entity that is alive. */
@@ -168,6 +170,54 @@ static inline int has_sparse(const compiled_run *run, const compiled_thread *thr
     return is_alive(run, thread, id) && is_member(run, id, lookup);
 }
 
+/* A row's lookup is a sign that later rows will make theirs, so it prefetches for one of those. In
+ * a world of many slots that is the slot. With very many it is the fields too, some rows later. */
+enum {
+    SLOTS_AHEAD = 32,
+    FIELDS_AHEAD = 16,
+    MANY_SLOTS = 1 << 15,
+    VERY_MANY_SLOTS = 1 << 19
+};
+
+/* The rows before this one prefetch, in a world that has from `least` to `most` slots. */
+static inline size_t prefetch_end(const compiled_run *run, const compiled_thread *thread,
+                                  size_t count, size_t least, size_t most) {
+    const bool pays = run->slot_count >= least && run->slot_count < most;
+    return pays && !thread->rows && count > SLOTS_AHEAD ? count - SLOTS_AHEAD : 0;
+}
+
+/* `ids` starts at the present row's. They may be any bits, as a prefetch can't fault. GCC drops a
+ * call that only prefetches, unless it is inlined. */
+static inline __attribute__((always_inline)) void prefetch_slot(const compiled_run *run,
+                                                                const int64_t *ids) {
+    __builtin_prefetch(
+        (void *)((uintptr_t)run->slots + entity_slot(ids[SLOTS_AHEAD]) * sizeof(slot)));
+}
+
+static inline __attribute__((always_inline)) void
+prefetch_field(const compiled_run *run, const int64_t *ids, uint32_t lookup, size_t size) {
+    const neap_entity id = entity_slot(ids[FIELDS_AHEAD]);
+    if (id < run->slot_count && !(run->slots[id].chunk & SLOT_VACANT))
+        __builtin_prefetch(
+            (void *)((uintptr_t)column_of(run, id, lookup) + row_of(run, id) * size));
+}
+
+/* Some of the pairs of a chunk and a lookup whose component is known to be marked as changed. */
+typedef struct marks {
+    uint64_t pairs[64];
+} marks;
+
+/* As `edit` of compiled_calls, for a component that is not sparse. */
+static inline bool mark(const neap_batch *batch, const compiled_run *run, marks *marks,
+                        uint32_t lookup, neap_entity id) {
+    if (IS_EARLY(id)) return true;
+    const uint64_t chunk = run->slots[entity_slot(id)].chunk, pair = chunk * LOOKUPS + lookup + 1;
+    uint64_t *known = &marks->pairs[(chunk + lookup * 21) % 64];
+    if (*known == pair) return true;
+    *known = pair;
+    return run->calls->edit(batch, lookup, id);
+}
+
 /* For a body that edits. False if an earlier row has despawned this one. */
 static inline bool begin_turn(const compiled_thread *thread, size_t row, neap_entity id) {
     *thread->turn = (uint32_t)row;
@@ -188,7 +238,7 @@ static inline __attribute__((always_inline)) bool peek(const compiled_thread *th
     if (parts > DENSE_PART_LIMIT) return false;
     for (uint32_t i = 0; i < parts; i++) {
         const uint64_t at = (uint64_t)key[i] - (uint64_t)board->low[i];
-        if (__builtin_expect(at >= board->sides[i], 0)) return false;
+        if (RARELY(at >= board->sides[i])) return false;
         bucket = bucket * board->sides[i] + at;
     }
     *found = board->firsts[bucket];

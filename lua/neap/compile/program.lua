@@ -293,9 +293,11 @@ function Program:id_value(entity) return types.number(self:add { op = "number", 
 
 ---The entity that a number stands for, or none.
 ---@param number neap.Operand
+---@param is_sought boolean? it is only looked up, so any bits that are no entity's will do for none
 ---@return neap.Operand
-function Program:entity(number)
-  return type(number) == "table" and number.is_sound and number[1] or self:op("entity", number)
+function Program:entity(number, is_sought)
+  if type(number) == "table" and number.is_sound then return number[1] end
+  return self:add { op = "entity", number, is_sought = is_sought }
 end
 
 ---@param initial number

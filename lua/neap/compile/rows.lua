@@ -3,6 +3,7 @@
 local Writer = require "neap.compile.writer"
 local lines = require "neap.compile.lines"
 local operations = require "neap.compile.operations"
+local prefetch = require "neap.compile.prefetch"
 local recording = require "neap.compile.recording"
 local vector_loops = require "neap.compile.vector_loops"
 local vectors = require "neap.compile.vectors"
@@ -91,6 +92,10 @@ local function write_head(writer, program, needs_thread)
   writer:line "const int zero = count >> 31;"
   writer:line "const uint64_t seed = batch->seed;"
   writer:line("const compiled_thread thread = %s;", needs_thread and "run->calls->thread(batch)" or "{0}")
+  writer:line "const bool is_watching = run->is_watching;"
+  writer:line "marks marks;\nif (is_watching) marks = (struct marks){0};"
+  writer:line "const size_t slots_end = prefetch_end(run, &thread, count, MANY_SLOTS, VERY_MANY_SLOTS);"
+  writer:line "const size_t fields_end = prefetch_end(run, &thread, count, VERY_MANY_SLOTS, SIZE_MAX);"
   local boards = {}
   for _, operation in ipairs(program.code) do
     local number = operation.op == "first" and operation.place.number
@@ -129,7 +134,8 @@ local function write_scalar_loop(writer, program, limit)
   if program.edits and not program.is_single then
     writer:line(program.over and "*thread.turn = i;" or "if (!begin_turn(&thread, i, entities[i])) continue;")
   end
-  writer:line "const size_t at = EDITS && thread.rows ? thread.rows[i] : i;"
+  local is_ordered = program.memory.spec.order and 1 or 0
+  writer:line("const size_t at = EDITS && __builtin_expect(!!thread.rows, %d) ? thread.rows[i] : i;", is_ordered)
   writer:line "uint64_t draws = 0;"
   writer:append(program.row_lines)
   for _, operation in ipairs(program.code) do
@@ -174,6 +180,7 @@ return function(program)
   local writer, reduced = Writer.new(program), reduced_by(program)
   mark_nested(program)
   mark_paged(program)
+  prefetch(program)
   local group, drawn = (program.over and lines.vectorise or vectors)(program, writer)
   write_head(writer, program, program.lookups[1] or program.needs_thread or program.edits or reduced[1])
   write_variables(writer, program)
