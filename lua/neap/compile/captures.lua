@@ -160,9 +160,7 @@ local function by_any(checker, value, key_type, key)
     checker.includes = { "captures.h" }
     key = checker:add { op = "search_keys", second, third, key, fits = "int32" }
   else
-    local within = checker:all(checker:op("le", second, key), checker:op("lt", key, third))
-    key = checker:pick(checker:all(within, checker:op("eq", checker:op("floor", key), key)), key, third)
-    if type(key) == "table" then key.fits = "int64" end
+    key = checker:add { op = "dense_key", key, second, third, fits = "int64" }
   end
   return load_cell(checker, cell, scaled(checker, start, key, cell.width), 0)
 end

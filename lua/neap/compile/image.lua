@@ -2,6 +2,9 @@
 --
 -- Before each run, the variables are read again and the tables' fingerprints are compared. A table that has changed is
 -- written again, in place if it fits. What that leaves unused is dropped once it is half of the image.
+--
+-- A cell that is always whole, such as a tag or an address, holds its sum with WHOLE. The number is then the
+-- cell's low bits, which the kernel needn't convert. The first cell has the image's size.
 local bit = require "bit"
 local core = require("neap.base.native").core
 local ffi = require "ffi"
@@ -42,6 +45,8 @@ Image.__index = Image
 
 -- The kernel takes an address for a 32-bit integer.
 local MOST_CELLS = 2 ^ 28
+
+local WHOLE = 2 ^ 52 + 2 ^ 51
 
 local NONE, NO_FINGERPRINT = {}, 0 / 0
 
@@ -114,8 +119,8 @@ local function write(self, cell, address, value, is_constant)
   elseif tag == cell.tags[node.class] then
     data = address_of(self, node.class, value, is_constant)
   end
-  if cell.width > 0 then self.cells[address + cell.width - 1] = data end
-  if cell.has_tag then self.cells[address] = tag end
+  if cell.width > 0 then self.cells[address + cell.width - 1] = cell.tags[types.NUMBER] and data or data + WHOLE end
+  if cell.has_tag then self.cells[address] = tag + WHOLE end
 end
 
 local function block(self, record, entry, size)
@@ -130,7 +135,7 @@ end
 
 local function put(self, address, ...)
   for i = 1, select("#", ...) do
-    self.cells[address + i - 1] = select(i, ...)
+    self.cells[address + i - 1] = select(i, ...) + WHOLE
   end
 end
 
@@ -260,7 +265,7 @@ local function write_texts(self)
   local count = #self.texts
   local size = count * 2 + 1
   local start = take(self, 2 + count + size)
-  put(self, start, count, size)
+  self.cells[start], self.cells[start + 1] = count, size
   for id, text in ipairs(self.texts) do
     pause(self)
     local at, slot = take(self, 2 + math.floor(#text / 8)), hash(text) % size
@@ -328,6 +333,7 @@ function Image:refresh()
   end
   if not ok and type(problem) ~= "table" then error(problem, 0) end
   ---@cast problem table
+  if ok then put(self, 0, self.used) end
   self.holder[0], self.misfit = self.cells, not ok and problem.misfit or nil
   return ok
 end

@@ -105,6 +105,11 @@ function operations.cell(operation, operands)
   return ("%s[%s]"):format(operations.pointer(place), element)
 end
 
+---The C that reads a cell of the image, as captures.lua's `load` has described it.
+local function image_cell(operation, index)
+  return (operation.fits and operation.fits .. "_cell(params + %s)" or "params[%s]"):format(index)
+end
+
 define("double", "cheap", {
   add = "$1 + $2",
   sub = "$1 - $2",
@@ -125,8 +130,9 @@ define("double", "cheap", {
   dt = "batch->dt",
   tick = "(double)batch->tick",
   time = "batch->time",
-  param = function(operation) return ("params[%d]"):format(operation.number - 1) end,
-  cell = function(operation) return ("params[(int32_t)$1 + %d]"):format(operation.offset) end,
+  param = function(operation) return image_cell(operation, operation.number - 1) end,
+  cell = function(operation) return image_cell(operation, "(int32_t)$1 + " .. operation.offset) end,
+  dense_key = "dense_key(whole_key($1), $2, $3)",
   load = operations.cell,
 })
 
@@ -311,10 +317,12 @@ end)
 ---@field is_arithmetic boolean? it is right only if the result is known to be whole too
 ---@field first_number integer? with `last_number`, which of the operands are numbers, if not all
 ---@field last_number integer?
+---@field otherwise neap.IntegerForm? for when fewer of them are whole
 
 ---@type table<string, neap.IntegerForm>
 operations.INTEGER_FORMS = {
   pick = { code = FORMS.pick.code, is_arithmetic = true, first_number = 2 },
+  dense_key = { code = "dense_key($1, $2, $3)", otherwise = { code = FORMS.dense_key.code, first_number = 2 } },
   store = {
     first_number = 2,
     last_number = 2,
@@ -352,7 +360,7 @@ for op, code in pairs {
   entity = function(operation) return operation.is_sought and "$1" or "whole_entity($1)" end,
   foreign = "foreign(run, $1)",
   expired = "expired(run, $1)",
-  cell = function(operation) return ("params[(int64_t)$1 + %d]"):format(operation.offset) end,
+  cell = function(operation) return image_cell(operation, "(int64_t)$1 + " .. operation.offset) end,
 } do
   operations.INTEGER_FORMS[op] = { code = code }
 end

@@ -51,13 +51,41 @@ static inline double saturate(double x, double low, double high) {
     return x < high ? x : high;
 }
 
-/* As LuaJIT rounds and wraps a number for `bit`: the low bits of its sum with 2^52 + 2^51. */
-static inline uint32_t tobit(double x) {
+/* A number's sum with this has the number, rounded, in its low bits. */
+#define WHOLE 0x1.8p52
+
+static inline uint64_t bits_of(double x) {
     const union {
-        double sum;
+        double number;
         uint64_t bits;
-    } both = {quiet(x) + 0x1.8p52};
-    return (uint32_t)both.bits;
+    } both = {x};
+    return both.bits;
+}
+
+/* As LuaJIT rounds and wraps a number for `bit`. */
+static inline uint32_t tobit(double x) {
+    return (uint32_t)bits_of(quiet(x) + WHOLE);
+}
+
+/* The image's cells of whole numbers: see image.lua. */
+
+static inline int32_t int32_cell(const double *cell) {
+    return (int32_t)bits_of(*cell);
+}
+
+static inline int64_t int64_cell(const double *cell) {
+    return (int64_t)(bits_of(*cell) << 16) >> 16;
+}
+
+/* A number that is not whole, or is huge, becomes one that is beyond the keys of any array. */
+static inline int64_t whole_key(double x) {
+    const double sum = x + WHOLE;
+    return RARELY(sum - WHOLE != x) ? INT64_MIN : (int64_t)(bits_of(sum) - bits_of(WHOLE));
+}
+
+/* A captured array has the keys from `first` to before `end`, where it has a nil. */
+static inline int64_t dense_key(int64_t key, int64_t first, int64_t end) {
+    return (uint64_t)key - (uint64_t)first < (uint64_t)(end - first) ? key : end;
 }
 
 static inline int among(double x, double low, double high) {

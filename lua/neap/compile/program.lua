@@ -103,6 +103,7 @@ function Program.new()
   for list in LISTS:gmatch "%S+" do
     program[list] = {}
   end
+  program.params[1] = 0 -- for the image's size
   return setmetatable(program, Program)
 end
 

@@ -227,6 +227,16 @@ INLINE doubles gather(const double *table, doubles index) {
 #undef LANE
 }
 
+/* The values that some statements give for each row of the group, which they know as `at`. */
+#define BY_LANE(...)                                                                               \
+    ({                                                                                             \
+        double lanes_[LANES];                                                                      \
+        _Pragma("GCC unroll 8") for (size_t at = i, lane = 0; lane < LANES; at++, lane++)          \
+            lanes_[lane] = ({__VA_ARGS__});                                                        \
+        (doubles) FOR_LANES(LANE_OF);                                                              \
+    })
+#define LANE_OF(lane) lanes_[lane]
+
 /* ---- Random numbers, as neap_mix and neap_random ---- */
 
 /* AVX2 multiplies only halves of lanes. This takes both cross products in one instruction. */

@@ -6,6 +6,7 @@
 -- Commands, searches, lookups, loops and failures have no vector form. If any row reaches one, the group is dropped by
 -- `goto scalar`, and the scalar loop does those rows from the start. Effects therefore always happen in row order.
 local field_types = require "neap.data.field_types"
+local lanes = require "neap.compile.lanes"
 local operations = require "neap.compile.operations"
 local slices = require "neap.compile.slices"
 local FORMS = operations.FORMS
@@ -33,6 +34,7 @@ local CODES = {
   div = "$1 / $2",
   mod = "$1 - vector_floor($1 / $2) * $2",
   neg = "-$1",
+  dense_key = "choose((words)($2 <= $1) & (words)($1 < $3) & (words)(vector_floor($1) == $1), $1, $3)",
   abs = "(doubles)((words)$1 & ~SIGN)",
   pick = "choose($1, $2, $3)",
   lt = "(words)($1 < $2)",
@@ -71,7 +73,8 @@ end
 ---@field varies table<neap.Operation, true> those of them that are vectors; the rest are the same for every row
 ---@field floats table<neap.Operation, string> those whose rounding to f32 can be computed in f32, and the name of that
 ---@field reached string? the mask of the rows that reach this point; nil if none can
----@field reaches table<neap.Operation, true> the operations that it has a form for, and that rows can get to
+---@field reaches table<neap.Operation, "all"|"some"> the rows that can get to each operation that it has a form for
+---@field is_unstored table<neap.Operation, boolean> whether a load gives what its column holds as the group begins
 ---@field waiting table<neap.Operation, true> the labels ahead that rows have jumped to
 ---@field drawn integer how many random numbers are made ahead for each row
 ---@field draws_differ boolean? rows may have drawn different counts of them by now
@@ -182,6 +185,7 @@ function WRITERS.load(group, load)
   if ctype == "float" and not cell and load.place.access ~= "OPTIONAL" then
     group.floats[load] = group:variable("floats", ("load_floats(%s)"):format(address))
   end
+  group.is_unstored[load] = not cell and load.place.access ~= "OPTIONAL"
   local stored = cell and ("stored_%s(%s)"):format(ctype, cell.value)
   group:define(
     load,
@@ -220,8 +224,9 @@ local function write_gather(group, operation, list, offset)
       group.reached ~= ALL and ("lane_bits(%s) ? %%s : 0"):format(group.reached) or nil
     )
   end
-  local index = group:masked(group:vector(operation[1]), "spread(0)")
-  group:define(operation, ("gather(%s + %d, %s)"):format(list, offset, index))
+  local code = operation.op == "cell" and lanes.gather(group, operation)
+    or ("gather(%s + %d, %s)"):format(list, offset, group:masked(group:vector(operation[1]), "spread(0)"))
+  group:define(operation, operation.fits and code .. " - WHOLE" or code)
 end
 
 function WRITERS.cell(group, cell) write_gather(group, cell, "params", cell.offset) end
@@ -345,7 +350,7 @@ local function write_block(group, blocks, at)
   end
   if group.reached ~= ALL then write_skip(group, blocks, at) end
   for _, operation in ipairs(block) do
-    group.reaches[operation] = true
+    group.reaches[operation] = group.reached == ALL and "all" or "some"
     slices.pause();
     (WRITERS[operation.op] or write_value)(group, operation)
   end
@@ -361,7 +366,7 @@ return function(program, writer)
   if not blocks then return nil end
   ---@type any
   local group = setmetatable({ writer = writer, reached = ALL, drawn = 0 }, Group)
-  for list in ("lines declarations names varies floats reaches waiting cells reductions"):gmatch "%S+" do
+  for list in ("lines declarations names varies floats reaches is_unstored waiting cells reductions"):gmatch "%S+" do
     group[list] = {}
   end
   for at = 1, #blocks do

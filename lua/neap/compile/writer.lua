@@ -131,8 +131,11 @@ end
 ---@param operation neap.Operation
 ---@return string
 function Writer:code(operation)
-  local integer_form, operands = operations.INTEGER_FORMS[operation.op], {}
-  local form = integer_form and can_use_integers(self, operation, integer_form) and integer_form or nil
+  ---@type neap.IntegerForm?, string[]
+  local form, operands = operations.INTEGER_FORMS[operation.op], {}
+  while form and not can_use_integers(self, operation, form) do
+    form = form.otherwise
+  end
   for at = 1, #operation do
     local is_number = form and at >= (form.first_number or 1) and at <= (form.last_number or at)
     operands[at] = is_number and self:integer(operation[at]) or self:value(operation[at])

@@ -59,6 +59,22 @@ describe("a compiled body", function()
     end)
   end
 
+  it("reads records by integer fields, though other rows find numbers there, or have odd keys", function()
+    local source = "(function() local KINDS = { [-2] = { 5 }, [0] = 1e9, { 6 }, -7.5, { 8 }, [5] = 2 } return "
+      .. body [[local kind = KINDS[e.In.i8 * 2 - e.In.u8 % 2]
+        if type(kind) == "table" then out.f64 = kind[1] end
+        kind = KINDS[e.In.i8]
+        if type(kind) == "table" then out.g64 = kind[1] end
+        out.i32 = (KINDS[e.In.f64] and 1 or 0) + (KINDS[e.In.i8 / 2] and 2 or 0) + (KINDS[e.In.who] and 4 or 0)]]
+      .. " end)()"
+    for _, compiler in ipairs(COMPILERS) do
+      local kept = compiling.keep_sources(compiler)
+      compiling.set("XDG_CACHE_HOME", support.folder())
+      assert.equal(outcome(source, false), outcome(source, true))
+      assert.truthy(kept():find "= BY_LANE%(")
+    end
+  end)
+
   it("is not vectorised if every row gives a command", function()
     local source = compiling.keep_sources "cc"
     world_with(body 'ctx:emit("Note", { x = e.At.x })', true)
