@@ -1,9 +1,10 @@
 -- What serving costs the fountain's ticks: with no browser, and with one that asks for all that the page does.
+local C = require("neap.base.native").C
 local files = require "neap.base.files"
-local socket = require "socket"
+local states = require "neap.data.state"
 
 -- It runs in a process of its own, as a browser does. It polls as the page does, and draws nothing. It prints a
--- line for each frame, with the time and the marks drawn, and then "end".
+-- line for each frame, with the marks drawn, until the server goes.
 local BROWSER = [[
 local socket = require "socket"
 local port, root = arg[1]:match ":(%d+)(/.*)"
@@ -25,8 +26,8 @@ local function read(name, most)
   return start
 end
 io.stdout:setvbuf "line"
-local frames, since, finish = 0, "", socket.gettime() + arg[2]
-while socket.gettime() < finish do
+local frames, since = 0, ""
+while true do
   local began = socket.gettime()
   ask("frame", "width=1200&height=700")
   if frames % 3 == 0 then
@@ -35,14 +36,13 @@ while socket.gettime() < finish do
     local tick, rows = read("state", 2 ^ 16):match '"tick":(%d+)', read("metrics", 2 ^ 20)
     since = ("since=%s&era=%s"):format(tick, rows:match '"era":(%d+)')
   end
-  print(read("frame", 1000):match '"drawn":(%d+)', socket.gettime())
+  print(read("frame", 1000):match '"drawn":(%d+)')
   frames = frames + 1
   socket.sleep(began + 1 / 30 - socket.gettime())
 end
-print "end"
 ]]
 
-local ROUNDS, ROUND_SECONDS = 9, 1
+local UNWATCHED_SECONDS, TURNS, TURN_SECONDS, SETTLING_SECONDS = 20, 30, 0.4, 0.02
 
 local function fountain(bench)
   local world = bench.world { threads = require("neap").world():stats().threads, compile = true }
@@ -51,78 +51,84 @@ local function fountain(bench)
   return world
 end
 
----The mean seconds of a tick, since a median would leave out the snapshots and the frames.
-local function mean_tick(bench, world, seconds)
-  local began, first = bench.now(), world.tick
+---Adds to a sum of ticks and seconds. A median would leave out the snapshots and the frames.
+local function step_for(bench, world, seconds, sum)
+  local began = bench.now()
   repeat
-    world:step()
+    sum.ticks = sum.ticks + world:step()
   until bench.now() - began > seconds
-  return (bench.now() - began) / (world.tick - first)
+  sum.seconds = sum.seconds + bench.now() - began
 end
 
-local function median(list)
-  table.sort(list)
-  return list[math.ceil(#list / 2)]
-end
-
--- A difference of 1% between two worlds is lost in the noise, so the server's own calls are timed.
-local function unwatched_share(bench, world, seconds)
-  local server, spent = require("neap.data.state").of(world).server, 0
+---Has the time in the server's own calls added to `server.spent`.
+local function time_calls(bench, server)
+  server.spent = 0
   for _, name in ipairs { "before_ticks", "after_ticks" } do
     local call = server[name]
     server[name] = function(...)
       local began = bench.now()
       local result = call(...)
-      spent = spent + bench.now() - began
+      server.spent = server.spent + bench.now() - began
       return result
     end
   end
-  mean_tick(bench, world, seconds)
-  server.before_ticks, server.after_ticks = nil, nil
-  return 100 * spent / (seconds - spent)
 end
 
----Returns the seconds of a tick while a browser watches, its frames a second, and the marks in a frame.
-local function watch(bench, world, command)
-  local log = os.tmpname()
-  local function step_until(pattern)
-    for _ = 1, 1000 do
-      if files.read(log):find(pattern) then return end
-      mean_tick(bench, world, 0.02)
-    end
-    error "the browser has stopped"
+---Steps with the server taken away, and its clocks stopped. The browser waits for its reply meanwhile.
+local function step_alone(bench, state, sum)
+  local server, began = state.server, bench.now()
+  state.server = nil
+  C.neap_bridge_keep_timeline(state.bridge, false)
+  -- The last frame is still on its way.
+  step_for(bench, state.world, SETTLING_SECONDS, { seconds = 0, ticks = 0 })
+  step_for(bench, state.world, TURN_SECONDS, sum)
+  local away = bench.now() - began
+  state.server, server.tick = server, state.world.tick
+  server.history.taken_at, server.frames.due = server.history.taken_at + away, server.frames.due + away
+end
+
+local function frames_in(log)
+  local count, drawn = 0, 0
+  for marks in files.read(log):gmatch "(%d+)\n" do
+    count, drawn = count + 1, tonumber(marks)
   end
-  local browser = assert(io.popen(("%s %s >%s"):format(command, ROUND_SECONDS + 0.3, log)))
-  step_until "\n"
-  local began = socket.gettime()
-  local seconds, frames, drawn = mean_tick(bench, world, ROUND_SECONDS), 0, 0
-  local finish = socket.gettime()
-  step_until "end"
-  browser:close()
-  for marks, time in files.read(log):gmatch "(%d+)\t(%S+)" do
-    if tonumber(time) > began and tonumber(time) <= finish then
-      frames, drawn = frames + 1, tonumber(marks)
-    end
+  return count, drawn
+end
+
+-- Two worlds differ by more than is to be measured, so one is watched and left alone in turns.
+local function watch(bench, state, log)
+  local watched, alone = { seconds = 0, ticks = 0 }, { seconds = 0, ticks = 0 }
+  step_for(bench, state.world, 1, { seconds = 0, ticks = 0 })
+  local first = frames_in(log)
+  assert(first > 0, "the browser has stopped")
+  state.server.spent = 0
+  for _ = 1, TURNS do
+    step_for(bench, state.world, TURN_SECONDS, watched)
+    step_alone(bench, state, alone)
   end
-  os.remove(log)
-  return seconds, frames / (finish - began), drawn
+  local last, drawn = frames_in(log)
+  local tick = alone.seconds / alone.ticks
+  local own = ("%.1f points in the server's own calls"):format(100 * state.server.spent / watched.ticks / tick)
+  local slower = 100 * (watched.seconds / watched.ticks / tick - 1)
+  bench.report("watching it slows its ticks by", slower, "%", { at_most = 15 }, own)
+  local rate = (last - first) / watched.seconds
+  bench.report("frames a second, of 1200 x 700", rate, "", { at_least = 20 }, drawn .. " marks each")
 end
 
 return function(bench)
-  local plain, world, path = fountain(bench), fountain(bench), os.tmpname()
-  local url = world:serve { quiet = true }
+  local world, path, log = fountain(bench), os.tmpname(), os.tmpname()
+  local url, state, sum = world:serve { quiet = true }, states.of(world), { seconds = 0, ticks = 0 }
   world:step()
-  bench.report("serving the fountain with no browser", unwatched_share(bench, world, 20), "%", { at_most = 1 })
+  -- A difference of 1% is lost in the noise, so only the server's own calls are timed.
+  time_calls(bench, state.server)
+  step_for(bench, world, UNWATCHED_SECONDS, sum)
+  local share = 100 * state.server.spent / (sum.seconds - state.server.spent)
+  bench.report("serving the fountain with no browser", share, "%", { at_most = 1 })
   files.write(path, BROWSER)
-  local costs, rates, drawn = {}, {}, {}
-  for round = 1, ROUNDS do
-    local alone = mean_tick(bench, plain, ROUND_SECONDS)
-    local watched
-    watched, rates[round], drawn[round] = watch(bench, world, ("'%s' lua '%s' %s"):format(arg[-1], path, url))
-    costs[round] = 100 * (watched / alone - 1)
-  end
-  bench.report("watching it slows its ticks by", median(costs), "%", { at_most = 15 })
-  bench.report("frames a second, of 1200 x 700", median(rates), "", { at_least = 20 }, median(drawn) .. " marks each")
-  os.remove(path)
+  local browser = assert(io.popen(("'%s' lua '%s' %s >%s"):format(arg[-1], path, url, log)))
+  watch(bench, state, log)
   bench.close()
+  browser:close()
+  os.remove(path)
+  os.remove(log)
 end

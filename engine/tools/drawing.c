@@ -3,6 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+enum {
+    RUN_BYTES = 3 * 16
+};
+
 typedef struct box {
     int32_t left, top, right, bottom; /* the last two are one past the end */
 } box;
@@ -14,10 +18,10 @@ static bool is_drawable(const neap_mark *mark) {
     return isfinite(mark->x) && isfinite(mark->y) && isfinite(mark->size) && mark->size >= 0;
 }
 
-/* A NaN gives `low`. */
+/* A NaN gives `low`. In this form it compiles to no branch. */
 static double clamp(double value, double low, double high) {
-    if (value > high) return high;
-    return value > low ? value : low;
+    const double raised = value > low ? value : low;
+    return raised < high ? raised : high;
 }
 
 void neap_canvas_clear(const neap_canvas *canvas, const uint8_t *color) {
@@ -174,6 +178,25 @@ size_t neap_canvas_cull(const neap_canvas *canvas, neap_mark *marks, size_t coun
                 (at.y < canvas->height + reach);
     }
     return kept;
+}
+
+size_t neap_canvas_pack(const neap_canvas *canvas, const uint8_t *background, uint8_t *kept) {
+    uint8_t blank[RUN_BYTES], *pixels = canvas->pixels;
+    for (size_t at = 0; at < RUN_BYTES; at += 3) memcpy(blank + at, background, 3);
+    const size_t size = 3 * (size_t)canvas->width * (size_t)canvas->height;
+    size_t packed = 0, run = 0;
+    for (; run < size / RUN_BYTES; run++) {
+        uint8_t own[RUN_BYTES], difference = 0;
+        memcpy(own, pixels + run * RUN_BYTES, RUN_BYTES);
+        for (size_t i = 0; i < RUN_BYTES; i++) difference |= own[i] ^ blank[i];
+        if (!difference) continue;
+        memcpy(pixels + packed, own, RUN_BYTES);
+        packed += RUN_BYTES;
+        kept[run / 8] |= (uint8_t)(1 << run % 8);
+    }
+    memmove(pixels + packed, pixels + run * RUN_BYTES, size % RUN_BYTES);
+    kept[run / 8] |= (uint8_t)(1 << run % 8);
+    return packed + size % RUN_BYTES;
 }
 
 void neap_canvas_draw_lines(const neap_canvas *canvas, const neap_brush *brush,

@@ -44,6 +44,11 @@ void neap_canvas_draw(const neap_canvas *canvas, const neap_brush *brush, const 
 /* Drops the marks that are more than `margin` pixels outside, and returns how many are left. */
 size_t neap_canvas_cull(const neap_canvas *canvas, neap_mark *marks, size_t count, double margin);
 
+/* Moves the runs of 16 pixels that are not all `background` to the start of the canvas, and returns
+ * their bytes. The last run may be shorter. Each run has a bit in `kept`, from the lowest of the
+ * first byte, which must come zeroed. */
+size_t neap_canvas_pack(const neap_canvas *canvas, const uint8_t *background, uint8_t *kept);
+
 /* Joins the first mark to the second, the third to the fourth, and so on. A line has the size and
  * the value of its first mark. */
 void neap_canvas_draw_lines(const neap_canvas *canvas, const neap_brush *brush,

@@ -94,7 +94,7 @@ describe("the page", { concurrency: 2 }, () => {
     await app.reaches(1);
     await app.tell("set", { resource: "Trip", field: "length", value: "7" });
     await app.skip(2000);
-    app.edit("i % 12", "i % 13");
+    app.edit("and speed or", "and 2 * speed or");
     await shows(app.at("#notices"), /reloaded/);
     await app.enter(app.at("#tick"), "1");
     await app.reaches(1);
@@ -104,7 +104,7 @@ describe("the page", { concurrency: 2 }, () => {
       await app.page.keyboard.press("ArrowRight");
       assert.equal((await app.ask("state")).tick, 2001);
     });
-    await shows(app.at("#notices"), /can't be replayed/);
+    await shows(app.at("#notices"), /can't be reached, as the script has been changed/);
   });
 
   it("leaves no refusal or answer standing beside a value that it was not about", async (t) => {

@@ -90,11 +90,21 @@ function Client:frame(query)
   local bytes = self:bytes("frame", query)
   local size = bytes:byte(1) + 256 * bytes:byte(2)
   local frame = cjson.decode(bytes:sub(5, 4 + size))
-  assert(#bytes == 4 + size + 3 * frame.width * frame.height)
+  local count, starts = frame.width * frame.height, {}
+  local from = 6 + size + math.floor(count / 128)
+  for run = 0, math.ceil(count / 16) - 1 do
+    if math.floor(bytes:byte(5 + size + math.floor(run / 8)) / 2 ^ (run % 8)) % 2 == 1 then
+      starts[run], from = from, from + 3 * math.min(count - 16 * run, 16)
+    end
+  end
+  assert(#bytes == from - 1)
   function frame.pixel(x, y)
     local column = math.floor((x - frame.x) * frame.scale + frame.width / 2)
     local row = math.floor((frame.y - y) * frame.scale + frame.height / 2)
-    local at = 5 + size + 3 * (row * frame.width + column)
+    local place = row * frame.width + column
+    local at = starts[math.floor(place / 16)]
+    if not at then return frame.background end
+    at = at + 3 * (place % 16)
     return ("#%02x%02x%02x"):format(bytes:byte(at, at + 2))
   end
   return frame

@@ -1,7 +1,9 @@
 -- Draws a served world for the page, which says what part it shows, and finds what is under the pointer.
 local C = require("neap.base.native").C
 local camera = require "neap.drawing.camera"
+local colors = require "neap.drawing.colors"
 local errors = require "neap.base.errors"
+local ffi = require "ffi"
 local files = require "neap.base.files"
 local http = require "neap.serve.http"
 local json = require "neap.serve.json"
@@ -18,10 +20,12 @@ local scene = require "neap.drawing.scene"
 
 local frames = {}
 
-local MOST_PIXELS, MARGIN_PIXELS, FARTHEST = 4096, 6, 1e100
+local MOST_PIXELS, MARGIN_PIXELS, FARTHEST, PIXELS_A_MASK_BYTE = 4096, 6, 1e100, 128
 
 -- While the world runs, a crowd is thinned so that a frame takes about so long, and frames get this share of the time.
-local FRAME_SECONDS, FRAME_SHARE, FEWEST_DRAWN = 0.003, 0.08, 40000
+local FRAME_SECONDS, FRAME_SHARE, FEWEST_DRAWN = 0.002, 0.06, 40000
+-- A frame may take this long if the world has lately had time to spare.
+local LEISURELY_SECONDS = 0.003
 
 local function is_plain_number(field) return field and field.is_number and not field.is_array end
 
@@ -184,13 +188,16 @@ function frames.send(server, query, request)
   info.selected = find_selected(server, list, tonumber(query.selected or ""))
   local text = json.encode(info)
   local size = string.char(#text % 256, math.floor(#text / 256) % 256, math.floor(#text / 65536), 0)
-  local reply = { type = "application/octet-stream", text = size .. text, bytes = self.scene.pixels }
-  reply.byte_count = 3 * info.width * info.height
+  -- The background is left out, since copying a frame to the browser costs as much as drawing it.
+  local kept = ffi.new("uint8_t[?]", math.floor(info.width * info.height / PIXELS_A_MASK_BYTE) + 1)
+  local reply = { type = "application/octet-stream", bytes = self.scene.pixels }
+  reply.byte_count = C.neap_canvas_pack(self.scene.canvas, colors.bytes { self.scene.camera.background }, kept)
+  reply.text = size .. text .. ffi.string(kept, ffi.sizeof(kept))
   request:send(reply)
   if not is_hurried then return end
   local now = C.neap_bridge_now()
   self.due = math.min(math.max(self.due, now - 0.05), now) + (now - began) / FRAME_SHARE
-  local excess = (now - began) / FRAME_SECONDS
+  local excess = (now - began) / (now - server.idle_at < 1 and LEISURELY_SECONDS or FRAME_SECONDS)
   -- Between these, the same entities stay in the picture.
   if excess > 1.2 then self.most = math.max(math.min(self.most, info.drawn) * 0.85, FEWEST_DRAWN) end
   if excess < 0.75 and info.drawn < info.marks then self.most = self.most * 1.15 end

@@ -1,18 +1,20 @@
--- The plan for the page: what each thread did in the latest tick, and each system's time of late. Ticks are timed only
--- while a browser watches.
+-- The plan for the page: what each thread did in a recent tick, and each system's time of late. Ticks are timed only
+-- while a browser watches, and of a run only a few each second, as each batch that is timed takes a lock.
 local C = require("neap.base.native").C
 local ffi = require "ffi"
 local json = require "neap.serve.json"
 
 ---@class neap.Timing
 ---@field is_on boolean
+---@field is_kept boolean? the ticks that are under way go into the timeline
+---@field kept_at number when some last did
 ---@field entries neap.PlanEntry[] as last read, since a paused tick can't be asked
 ---@field totals table<string, neap.PlanEntry> the same by name
 ---@field means table<string, number> the seconds of a run
 
 local plan = {}
 
-local MOST_SPANS = 2048
+local MOST_SPANS, KEPT_GAP = 2048, 0.05
 local COPIED = "name phase stage group pack source enabled where why not_compiled will_compile runs rows waits"
 
 ---Reads the plan, and with it the time that each system's runs have taken since that was last done.
@@ -28,19 +30,28 @@ local function refresh(server, timing)
 end
 
 local function timing_of(server)
-  server.timing = server.timing or { is_on = false, entries = {}, totals = {}, means = {} }
+  server.timing = server.timing or { is_on = false, kept_at = 0, entries = {}, totals = {}, means = {} }
   return server.timing
 end
 
 ---@param server neap.Server
 ---@param is_on boolean
-function plan.set_timed(server, is_on)
+---@param time number
+function plan.set_timed(server, is_on, time)
   local timing = timing_of(server)
+  timing.is_kept = is_on and (not server.running or time - timing.kept_at > KEPT_GAP)
+  C.neap_bridge_keep_timeline(server.state.bridge, timing.is_kept)
   if timing.is_on == is_on then return end
   -- A plan that can't be made is the step's to report.
   pcall(refresh, server, timing)
   timing.is_on = is_on
-  C.neap_bridge_keep_timeline(server.state.bridge, is_on)
+end
+
+---Called after ticks have run.
+---@param server neap.Server
+---@param time number
+function plan.note_ticks(server, time)
+  if server.timing and server.timing.is_kept then server.timing.kept_at = time end
 end
 
 local function add_spans(server, reply)

@@ -243,7 +243,7 @@ local function begin_ticks(self, can_follow)
     branch(self)
     if entry and self.history.replays and not entry.replays then self:edited() end
   end
-  plan.set_timed(self, time - self.heard_at < WATCHING)
+  plan.set_timed(self, time - self.heard_at < WATCHING, time)
   if self.by_system and can_follow then follow(self) end
   self.began = time
   return time
@@ -298,6 +298,7 @@ local function note_ticks(self, ran, time)
   if time - meter.since > 0.5 then
     meter.rate, meter.since, meter.ticks = meter.ticks / (time - meter.since), time, 0
   end
+  plan.note_ticks(self, time)
   if self.problem and self.problem.ends_with_tick then self.problem = nil end
   if is_at_leisure(self, time) or time - rows.taken_at > math.max(rows.cost / UNWATCHED_SHARE, UNWATCHED_GAP) then
     measure(self)

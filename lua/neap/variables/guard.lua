@@ -36,7 +36,11 @@ local function is_suspect(state, code, live)
   return found
 end
 
+-- The functions that lead to no change, whatever any variable comes to hold.
+local harmless = setmetatable({}, { __mode = "k" })
+
 ---Whether a value may lead to a change. Most metrics reach only the world, the library and numbers.
+---@param seen table gets `may_vary` if the answer depends on a variable
 local function may_change(state, value, seen)
   if tables.PLAIN[type(value)] or seen[value] or library.names[value] then return false end
   seen[value] = true
@@ -44,9 +48,11 @@ local function may_change(state, value, seen)
   if not reach.is_open(value) then return false end
   if is_suspect(state, bytecode.of(value), value) then return true end
   for _, upvalue in ipairs(reach.upvalues(value)) do
+    seen.may_vary = seen.may_vary or not reach.is_fixed(value, upvalue.index)
     if may_change(state, upvalue.value, seen) then return true end
   end
   for _, name in ipairs((reach.globals(value))) do
+    seen.may_vary = seen.may_vary or not library.values[name]
     if FINDS_ANYTHING[name] or may_change(state, reach.global(value, name), seen) then return true end
   end
   return false
@@ -57,14 +63,16 @@ end
 ---@param functions function[]
 ---@return neap.LuaData? data whose `undo` is to be called afterwards; nil if they can change none
 function guard.before(state, functions)
-  local self, seen = state.variables, {}
+  local self = state.variables
   for _, fn in ipairs(self.depth == 0 and functions or {}) do
-    if may_change(state, fn, seen) then
+    local seen = (state.objects or not harmless[fn]) and {}
+    if seen and may_change(state, fn, seen) then
       self.guarded = self.guarded or follow_lua_data(state, true)
       self.guarded:has_changed()
       self.guarded:add_objects()
       return self.guarded
     end
+    if seen then harmless[fn] = not seen.may_vary end
   end
 end
 

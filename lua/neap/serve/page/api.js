@@ -48,11 +48,11 @@ export async function post(name, body) {
   return parse((await request(name, {}, options)).bytes);
 }
 
-/** @param {Query} query @returns {Promise<{ info: FrameInfo, rgb: Uint8Array }>} */
+/** @param {Query} query @returns {Promise<{ info: FrameInfo, packed: Uint8Array }>} */
 export async function getFrame(query) {
   const { bytes } = await request("frame", query);
   const length = new DataView(bytes).getUint32(0, true);
-  return { info: parse(new Uint8Array(bytes, 4, length)), rgb: new Uint8Array(bytes, 4 + length) };
+  return { info: parse(new Uint8Array(bytes, 4, length)), packed: new Uint8Array(bytes, 4 + length) };
 }
 
 /** @param {string} name @param {Query} query */

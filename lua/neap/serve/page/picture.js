@@ -6,6 +6,7 @@ import { showRanges } from "./legend.js";
 import { follow, store, subscribe } from "./store.js";
 
 const FRAME_INTERVAL = 1000 / 30;
+const RUN_PIXELS = 16;
 const MOST_PIXELS = 2e6;
 const LONGEST_SIDE = 4096;
 const SCALES = { least: 1e-12, most: 1e9 };
@@ -103,12 +104,18 @@ function paint() {
   Object.assign(context, { strokeStyle: "#fff", lineWidth: 2 * density }).stroke();
 }
 
-/** @param {FrameInfo} info @param {Uint8Array} rgb */
-function takePixels({ width, height }, rgb) {
+/** @param {FrameInfo} info @param {Uint8Array} packed the mask and the RGB */
+function takePixels({ width, height, background }, packed) {
   if (pixels.width !== width || pixels.height !== height) pixels = new ImageData(width, height);
   const words = new Uint32Array(pixels.data.buffer);
-  for (let to = 0, from = 0; to < words.length; to++, from += 3) {
-    words[to] = 0xff000000 | (rgb[from + 2] << 16) | (rgb[from + 1] << 8) | rgb[from];
+  const [red, green, blue] = [1, 3, 5].map((at) => parseInt(background.slice(at, at + 2), 16));
+  words.fill(0xff000000 | (blue << 16) | (green << 8) | red);
+  let from = Math.floor(words.length / RUN_PIXELS / 8) + 1;
+  for (let run = 0; run * RUN_PIXELS < words.length; run++) {
+    const end = (packed[run >> 3] >> (run & 7)) & 1 ? Math.min((run + 1) * RUN_PIXELS, words.length) : 0;
+    for (let to = run * RUN_PIXELS; to < end; to++, from += 3) {
+      words[to] = 0xff000000 | (packed[from + 2] << 16) | (packed[from + 1] << 8) | packed[from];
+    }
   }
 }
 
@@ -125,8 +132,8 @@ const refresh = follow({
   interval: FRAME_INTERVAL,
   continuous: true,
   async load() {
-    const { info, rgb } = await getFrame({ ...viewport(), selected: store.selection?.id });
-    takePixels(info, rgb);
+    const { info, packed } = await getFrame({ ...viewport(), selected: store.selection?.id });
+    takePixels(info, packed);
     frame = info;
     paint();
     showInstead();

@@ -96,7 +96,9 @@ interface Camera {
   scale: number;
 }
 
-/** api/frame is the length of this as JSON, in 4 little-endian bytes; the JSON; and rows of RGB from the top. */
+/** api/frame is the length of this as JSON, in 4 little-endian bytes; the JSON; a mask, of a byte for each 128 pixels
+ * and one more; and RGB. The pixels go by rows from the top, in runs of 16. Each run has a bit of the mask, lowest
+ * first; one whose bit is clear is background, and has no RGB. */
 interface FrameInfo extends Camera {
   width: number;
   height: number;
