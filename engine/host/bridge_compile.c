@@ -300,7 +300,7 @@ static bool refresh(neap_world *world, struct system *system) {
     system->traits.kernel = worker_lua_kernel.run;
     system->body.abandon = worker_lua_abandon;
     system->body.prepare = dispatch_prepare;
-    system->body.takes_turns = false;
+    system->body.takes_turns = system->body.any_order = false;
     system->body.interpreted = true;
     return !system->body.observes;
 }
@@ -354,6 +354,7 @@ static void describe_run(neap_world *world, struct system *system) {
     run->lists = &store->lists.table;
     run->slots = store->entities.slots.items;
     run->slot_count = store->entities.slots.count;
+    run->chunks = store->chunks.items;
     run->placeholders = bound_placeholders(&system->run.commands);
     run->carried_is_current =
         !system->rows.target && carried_is_current(store, &system->run.binding.lookups);
@@ -398,6 +399,7 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
                               .captures = captures,
                               .sequences = library_symbol(&pack->library, "neap_sequences"),
                               .takes_turns = true,
+                              .any_order = library_symbol(&pack->library, "neap_any_order") != NULL,
                               .follows_main = changing,
                               .prints = prints};
     return systems_patch(world, &def, body);

@@ -196,9 +196,10 @@ bool neap_bridge_related(neap_bridge *bridge, double source, int32_t id, double 
 void **neap_bridge_up(neap_bridge *bridge, int32_t id) {
     lua_vm *vm = vm_of(bridge);
     const schema *schema = vm_schema(vm, id);
-    const place place =
-        hierarchy_ancestor(&vm->running->rows.hierarchy, (uint32_t)neap_bridge_row(bridge), schema);
-    bridge->found_row = (int32_t)place.row;
-    return place.chunk ? (void **)place.chunk->columns + table_column(place.chunk->table, schema)
-                       : NULL;
+    const ancestor *above = hierarchy_ancestors(&vm->running->rows.hierarchy,
+                                                (uint32_t)neap_bridge_row(bridge), schema);
+    bridge->found_row = above->row;
+    return above->column
+               ? (void **)vm_store(vm)->chunks.items[above->chunk]->columns + above->column
+               : NULL;
 }

@@ -21,12 +21,24 @@ static bool writes_watched(const struct system *system) {
     return false;
 }
 
+/* The first row of a level, from `row` on. */
+static uint32_t start_of_trees(const hierarchy_order *hierarchy, uint32_t row) {
+    const uint32_t *level = hierarchy_level(hierarchy, row);
+    return level[level[0] < row];
+}
+
 walk batch_walk(const struct system *system, uint32_t batch) {
-    const uint32_t first = batch * system->batches.grain;
-    const uint32_t left = system->rows.count - first;
-    return selection_walk(&system->rows,
-                          batch ? spans_seek(system->rows.spans, first) : system->rows.spans->items,
-                          first, left < system->batches.grain ? left : system->batches.grain);
+    const selection *rows = &system->rows;
+    uint32_t first = batch * system->batches.grain;
+    uint32_t end =
+        rows->count - first < system->batches.grain ? rows->count : first + system->batches.grain;
+    if (rows->hierarchy.by_trees) {
+        first = start_of_trees(&rows->hierarchy, first);
+        end = start_of_trees(&rows->hierarchy, end);
+    }
+    return selection_walk(
+        rows, first && first < end ? spans_seek(rows->spans, first) : rows->spans->items, first,
+        end - first);
 }
 
 /* A run that edits can write a row more than once, so it compares only at its end. */
@@ -223,7 +235,7 @@ static bool can_take_turns(const struct system *system) {
 
 /* A level starts once as many rows are finished as come before it. Those are in batches that were
  * claimed earlier, so the wait ends, unless one of them fails. */
-static void run_levels(context *context, struct system *system, walk *walk) {
+static void run_levels(context *context, struct system *system, walk *walk, bool gathers) {
     atomic_uint *finished = &system->rows.hierarchy.finished;
     for (const uint32_t end = walk->end; walk->row < end;) {
         const uint32_t first = walk->row;
@@ -234,7 +246,7 @@ static void run_levels(context *context, struct system *system, walk *walk) {
             os_thread_yield();
         }
         walk->end = level[1] < end ? level[1] : end;
-        run_walk(context, system, walk);
+        (gathers ? run_gathered : run_walk)(context, system, walk);
         if (run_failed_row(&system->run) < walk->end) return;
         atomic_fetch_add_explicit(finished, walk->end - first, memory_order_release);
     }
@@ -246,13 +258,18 @@ static __attribute__((noinline)) void run_special_rows(context *context, struct 
     /* A script's body goes by the mask itself. */
     if (!system->body.scripted) walk.mask = selection_mask(&system->rows);
     if (context->structure->store.watching && writes_watched(system)) walk.longest = WATCHED_SLICE;
+    const hierarchy_order *hierarchy = &system->rows.hierarchy;
+    const bool gathers =
+        !system->run.edits &&
+        (selection_has_sparse(&system->rows) || walk.mask || hierarchy->components.count) &&
+        gather_suits(system);
     if (system->run.edits && can_take_turns(system))
         run_turns(context, system, walk);
     else if (system->run.edits)
         run_row_by_row(context, system, walk);
-    else if (system->rows.hierarchy.waits && system->batches.count > 1)
-        run_levels(context, system, &walk);
-    else if ((selection_has_sparse(&system->rows) || walk.mask) && gather_suits(system))
+    else if (hierarchy_has_levels(hierarchy) && (system->batches.count > 1 || gathers))
+        run_levels(context, system, &walk, gathers);
+    else if (gathers)
         run_gathered(context, system, &walk);
     else
         run_walk(context, system, &walk);
@@ -261,9 +278,9 @@ static __attribute__((noinline)) void run_special_rows(context *context, struct 
 /* The usual run is kept apart, as its few steps are a fair part of a tiny one. */
 static void run_rows(context *context, struct system *system, uint32_t batch) {
     const selection *rows = &system->rows;
-    if (context->structure->store.watching | system->run.edits | rows->hierarchy.waits |
-            rows->where.has_mask | rows->query->has_sparse ||
-        rows->sparse.count) {
+    if (context->structure->store.watching | system->run.edits | rows->where.has_mask |
+            rows->query->has_sparse ||
+        rows->sparse.count | rows->hierarchy.components.count) {
         run_special_rows(context, system, batch);
         return;
     }

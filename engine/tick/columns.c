@@ -9,23 +9,28 @@ static void *spread(context *context, const field *field, const void *value, uin
     return values;
 }
 
-static void *gather_above(context *context, const hierarchy_order *hierarchy, const bound *b,
-                          span slice) {
-    const uint32_t size = b->field ? b->field->size : 1;
-    uint8_t *values = context_scratch(context, (size_t)size * slice.count);
-    for (uint32_t i = 0; values && i < slice.count; i++) {
-        const place above = hierarchy_ancestor(hierarchy, slice.first + i, b->schema);
-        if (!b->field) {
-            values[i] = above.chunk != NULL;
-            continue;
-        }
-        const uint32_t column =
-            above.chunk ? table_column(above.chunk->table, b->schema) + b->field->index : 0;
-        value_copy(values + (size_t)i * size,
-                   above.chunk ? chunk_cell(above.chunk, column, above.row)
-                               : b->schema->defaults + b->field->offset,
-                   size);
-    }
+static inline void copy_above(uint8_t *to, const ancestor *above, uint32_t count,
+                              chunk *const *chunks, const field *field, size_t size) {
+    const uint8_t *fallback = field->schema->defaults + field->offset;
+    const uint32_t index = field->index;
+    for (const ancestor *end = above + count; above < end; above++, to += size)
+        memcpy(to,
+               above->column
+                   ? chunks[above->chunk]->columns[above->column + index] + above->row * size
+                   : fallback,
+               size);
+}
+
+void *columns_above(context *context, const struct system *system, const bound *b) {
+    const uint32_t count = context->slice.count;
+    const ancestor *above =
+        hierarchy_ancestors(&system->rows.hierarchy, context->slice.first, b->schema);
+    if (system->body.any_order) return (void *)above;
+    uint8_t *values = context_scratch(context, (size_t)(b->field ? b->field->size : 1) * count);
+    if (values && b->field)
+        FOR_SIZE(b->field->size, copy_above, values, above, count,
+                 context->structure->store.chunks.items, b->field);
+    for (uint32_t i = 0; values && !b->field && i < count; i++) values[i] = above[i].column != 0;
     return values;
 }
 
@@ -39,7 +44,7 @@ bool columns_find(context *context, const struct system *system) {
         const span rows = b->schema->sparse ? span_for(*slice, b->schema) : *slice;
         uint8_t *array = rows.chunk ? selection_array(b, rows.chunk) : NULL;
         if (b->access == NEAP_UP) {
-            pointers[i] = gather_above(context, &system->rows.hierarchy, b, *slice);
+            pointers[i] = columns_above(context, system, b);
         } else if (!array || !b->field) {
             pointers[i] = array;
             continue;

@@ -11,6 +11,9 @@ static inline void *const *columns_of(const struct system *system, const span *w
            (whole - system->rows.spans->items) * system->run.binding.columns.count;
 }
 
+/* A NEAP_UP column for the context's slice. NULL with the context's error set. */
+void *columns_above(context *context, const struct system *system, const bound *b);
+
 /* These set the batch's columns for the context's slice. `whole` is the span that the slice is of,
  * or NULL if that is not known. False with the context's error set. */
 bool columns_find(context *context, const struct system *system);

@@ -1,18 +1,27 @@
 #include "tick/gather.h"
 #include "storage/value.h"
+#include "tick/columns.h"
 #include "tick/where.h"
 
 enum {
     WIDEST_ROW = 256, /* bytes; copying more costs more than a call for each row */
     ROWS_AT_ONCE = 8,
-    LONG_SPAN = 32 /* rows */
+    LONG_SPAN = 32, /* rows */
+    WIDE_LEVEL = 4
 };
+
+/* Whether the rows go by depth, with enough in each level. */
+static bool has_wide_levels(const selection *rows) {
+    const hierarchy_order *hierarchy = &rows->hierarchy;
+    return hierarchy->levels.count && !hierarchy->by_trees && !rows->where.has_mask &&
+           rows->count / hierarchy->levels.count >= WIDE_LEVEL;
+}
 
 bool gather_suits(const struct system *system) {
     const selection *rows = &system->rows;
     const bound_list *columns = &system->run.binding.columns;
     if (system->body.interpreted || (selection_is_filtered(rows) && !rows->where.has_mask) ||
-        rows->spans == &rows->ordered)
+        (rows->spans == &rows->ordered && !has_wide_levels(rows)))
         return false;
     /* Gathering by a mask gives rows other numbers, which would show in placeholders. */
     const bool is_masked = rows->where.has_mask && !system->body.scripted;
@@ -172,12 +181,18 @@ bool gather_columns(context *context, const struct system *system, chunk *chunk)
     from.schema = NULL;
     for (uint32_t i = 0; i < system->run.binding.columns.count; i++) {
         const bound *b = &columns[i];
+        if (b->access == NEAP_UP) {
+            if (!(pointers[i] = columns_above(context, system, b))) return false;
+            continue;
+        }
         const place first = place_for((place){chunk, context->turns.rows[0]}, b->schema);
         pointers[i] = first.chunk ? selection_array(b, first.chunk) : NULL;
         if (!pointers[i] || !b->field) continue;
         /* Columns of one field are one array, as they are in a chunk. */
         uint32_t same = 0;
-        while (columns[same].field != b->field || !pointers[same]) same++;
+        while (columns[same].field != b->field || columns[same].access == NEAP_UP ||
+               !pointers[same])
+            same++;
         find_source(&from, context, chunk, b->schema);
         pointers[i] = same < i ? pointers[same] : gather(context, &from, b->field);
         if (!pointers[i]) return false;

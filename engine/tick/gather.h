@@ -1,6 +1,7 @@
 /* Gathered slices. The rows that have a sparse component, or pass a `where`, may lie apart, and so
- * may its values, which would give a kernel a row or two at a time. So many rows of one chunk are
- * copied to dense columns, and those that the kernel writes are copied back. */
+ * may its values, and the rows of one depth in a hierarchy. That would give a kernel a row or two
+ * at a time. So many rows of one chunk are copied to dense columns, and those that the kernel
+ * writes are copied back. */
 #pragma once
 #include "kernel/context.h"
 #include "tick/system.h"

@@ -98,6 +98,7 @@ static bool prepare(neap_world *world, struct system *system) {
         VECTOR_EACH (index, &system->run.live_indexes)
             if (!index_refresh(store, *index, &(*index)->live)) return false;
     }
+    system->rows.hierarchy.any_order = system->body.any_order && !system->body.drive;
     if (system->run.binding.grids) binding_point_at_grids(&system->run.binding);
     if (system->rows.cells.grid && !list_cells(store, system)) return false;
     if (system->body.observes)
@@ -182,7 +183,7 @@ void runs_split(neap_world *world, struct system *system, uint32_t grain) {
     if (system->run.reductions.count) grain = (uint32_t)round_up(grain, BLOCK_ROWS);
     if (system->traits.serial || grain >= system->rows.count) return;
     /* Threads would spend a deep, thin tree waiting for each other. */
-    if (system->rows.hierarchy.waits &&
+    if (hierarchy_has_levels(&system->rows.hierarchy) &&
         system->rows.count / system->rows.hierarchy.levels.count < grain)
         return;
     const uint32_t batches = (system->rows.count + grain - 1) / grain;

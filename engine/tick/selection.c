@@ -29,7 +29,7 @@ bool selection_list(structure *structure, selection *self, const bound_list *col
     self->count = query->rows;
     self->spans = &self->ordered;
     if (self->hierarchy.components.count)
-        return hierarchy_list(structure, &self->hierarchy, query, &self->ordered);
+        return hierarchy_list(structure, &self->hierarchy, self->query, query, &self->ordered);
     if (!ordering_is_set(&self->ordering)) {
         self->spans = &query->spans;
         if (self->columns.version != query->rows_version) cache_columns(store, self, columns);

@@ -42,6 +42,7 @@ typedef struct system_body {
     bool prints;       /* it runs with no other system beside it: see kernel/output.h */
     bool interpreted;  /* its kernel enters a Lua state, which is too slow to gain by fusing */
     bool takes_turns; /* if it edits, its kernel can be given many rows: see `turns` in context.h */
+    bool any_order;   /* its kernel exports `neap_any_order`: see compiled.h */
     bool scripted;    /* its failures already say where they happened */
 
     /* A driver on the main thread can't be jumped out of, so it needs this: see guarded_body. */

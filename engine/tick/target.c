@@ -6,19 +6,6 @@ bool target_matches(const store *store, const selection *self, neap_entity entit
            (!self->ordering.index || query_holds(self->ordering.index->query, at));
 }
 
-static bool list_ancestors(structure *structure, hierarchy_order *hierarchy, neap_entity entity) {
-    store *store = &structure->store;
-    hierarchy->rows_version = hierarchy->ancestors.count = 0;
-    VECTOR_EACH (component, &hierarchy->components) {
-        place found = {0};
-        for (neap_entity above = entity;
-             !found.chunk && (above = relation_target(structure->child_of, above));)
-            found = place_for(store_locate(store, above), *component);
-        if (!VECTOR_PUSH(&store->memory, &hierarchy->ancestors, found)) return false;
-    }
-    return true;
-}
-
 bool target_list(structure *structure, selection *self) {
     store *store = &structure->store;
     const place at = store_locate(store, self->target);
@@ -26,7 +13,7 @@ bool target_list(structure *structure, selection *self) {
     self->spans = &self->ordered;
     self->columns.version = self->ordered.count = 0;
     return (VECTOR_PUSH(&store->memory, &self->ordered, (span){at.chunk, at.row, 1, 0}) &&
-            list_ancestors(structure, &self->hierarchy, self->target) &&
+            hierarchy_list_one(structure, &self->hierarchy, self->target) &&
             removed_list_one(store, self->removed, self->removed_count, self->target,
                              &self->removed_rows)) ||
            FAIL_MEMORY(&store->error);

@@ -125,6 +125,17 @@ typedef struct span {
     uint32_t first;
 } span;
 
+/* Where a component of a row's nearest ancestor is. */
+typedef struct ancestor {
+    uint32_t chunk;
+    uint16_t column; /* of its first field; 0 if no ancestor has it */
+    uint16_t row;    /* 0 if it is shared */
+} ancestor;
+
+/* A body that exports `neap_any_order` only reads and writes fields, and can't fail, so it may be
+ * given its rows in any order that has parents first. A slice may then hold a row and its parent.
+ * Each NEAP_UP column is an array of `ancestor`, through which it reads the values as it goes. */
+
 /* Links are numbered from 1, so that 0 is none. Each pair has the source's first. */
 typedef struct relation_link {
     neap_entity ends[2];
@@ -438,6 +449,7 @@ typedef struct compiled_run {
     const compiled_calls *calls;
     const slot *slots;
     size_t slot_count;
+    chunk *const *chunks;
     /* For each chunk, by a slot's `chunk`, a column for each of the kernel's lookups: the field's,
      * or any for a whole component. NULL if the chunk lacks it. */
     uint8_t *const *columns;

@@ -1,4 +1,5 @@
 -- A program as the C source of a pack with one kernel. The build defines its name, as NAME.
+local ancestors = require "neap.compile.ancestors"
 local field_types = require "neap.data.field_types"
 local files = require "neap.base.files"
 local operations = require "neap.compile.operations"
@@ -46,9 +47,9 @@ local function write_types(program, add)
 end
 
 ---Compilers heed `restrict` best on parameters, so the loops are in a function that takes the pointers.
----A body that edits can reach its own row by a lookup or a search as well.
+---A body that edits can reach its own row by a lookup or a search as well, and one that takes any order by `e.up`.
 local function signature(program)
-  local pointer = program.edits and "%s *%s" or "%s *restrict %s"
+  local pointer = (program.edits or program.any_order) and "%s *%s" or "%s *restrict %s"
   local parameters = {
     "const neap_batch *batch, const compiled_run *restrict run, size_t count",
     "const neap_entity *entities, const double *restrict params",
@@ -59,6 +60,7 @@ local function signature(program)
   for _, list in ipairs { "columns", "resources" } do
     for _, place in ipairs(program[list]) do
       local ctype = place.field and field_types.of(place.field).ctype or "uint8_t"
+      if program.any_order and place.access == "UP" then ctype = "const ancestor" end
       parameters[#parameters + 1] = pointer:format(ctype, operations.pointer(place))
       arguments[#arguments + 1] = ("batch->%s[%d]"):format(list, place.number)
     end
@@ -134,6 +136,7 @@ end
 ---@param program neap.Checker
 ---@return string
 return function(program)
+  ancestors.read_in_place(program)
   local lines = {
     "#define FILES_AT " .. add_file_names(program),
     "#define FILE_COUNT " .. #program.files,
@@ -149,6 +152,7 @@ return function(program)
   local function add(format, ...) lines[#lines + 1] = format:format(...) end
   if recording.declarations(program)[1] then add("%s", header "recording.h") end
   if program.sequences then write_sequences(program, add) end
+  if program.any_order then add '__attribute__((visibility("default"))) const bool neap_any_order = true;' end
   write_types(program, add)
   write_run(program, add)
   write_kernel(program, add)

@@ -88,6 +88,7 @@ end
 ---@type table<string, fun(operation: neap.Operation): neap.Range?>
 local SOURCES = {
   load = of_field,
+  load_above = of_field,
   fetch = of_field,
   number = function() return whole(0, EXACT - 1) end,
   frombit = function() return INT32 end,

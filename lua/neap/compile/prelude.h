@@ -246,6 +246,13 @@ static inline bool mark(const neap_batch *batch, const compiled_run *run, marks 
     return run->calls->edit(batch, lookup, id);
 }
 
+/* An element of a field of an `ancestor`. It may be computed for a row that has none. */
+#define ABOVE(type, above, field, count, element)                                                  \
+    ((above).column                                                                                \
+         ? ((const type *)run->chunks[(above).chunk]                                               \
+                ->columns[(above).column + field])[(above).row * count + (int32_t)element]         \
+         : 0)
+
 /* For a body that edits. False if an earlier row has despawned this one. */
 static inline bool begin_turn(const compiled_thread *thread, size_t row, neap_entity id) {
     *thread->turn = (uint32_t)row;

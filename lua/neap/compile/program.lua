@@ -65,6 +65,7 @@ local types = require "neap.compile.types"
 ---@field sequences neap.Sequence[]?
 ---@field needs_thread boolean? it reads the C variable `thread`, though it may have no lookups
 ---@field includes string[]? headers that its operations need
+---@field any_order boolean? see ancestors.lua
 ---@field batch_lines string[]?
 ---@field row_lines string[]?
 ---@field opening_lines string[] C for the start of a batch

@@ -362,7 +362,7 @@ end
 ---@return integer? drawn how many random numbers they need made ahead for each row
 ---@return neap.Group?
 return function(program, writer)
-  local blocks = not (program.edits or program.is_single) and blocks_of(writer, program.code)
+  local blocks = not (program.edits or program.is_single or program.any_order) and blocks_of(writer, program.code)
   if not blocks then return nil end
   ---@type any
   local group = setmetatable({ writer = writer, reached = ALL, drawn = 0 }, Group)
