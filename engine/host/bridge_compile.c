@@ -186,10 +186,8 @@ static recorder recorder_of(const neap_batch *batch, command_kind kind, uint32_t
     stream *stream = kind == COMMAND_EMIT ? &context->buffer.events : &context->buffer.changes;
     const uint32_t id = kind == COMMAND_DESPAWN ? 0 : run->binding.bundles[number].bundle->id;
     recorder made = {.commands = (vector_view *)&stream->commands,
-                     .values = (vector_view *)&stream->values,
-                     .first_row = context->slice.first,
-                     .kind = kind,
-                     .bundle = id};
+                     .values = (vector_view *)&stream->values};
+    memcpy(&made.head, &(command){context->slice.first, kind, id, 0, 0}, sizeof made.head);
     if (kind != COMMAND_SPAWN) return made;
     staging *staging = context->buffer.stagings.items[id];
     made.staged = &staging->rows;

@@ -113,6 +113,13 @@ void entities_take(entities *entities, pool *pool, neap_entity *taken, size_t co
     entities->slots.count += fresh;
 }
 
+void entities_release_all(entities *all, const neap_entity *ids, size_t count) {
+    entities copy = *all; /* which the compiler can keep in registers */
+    for (size_t i = 0; i < count; i++) entities_release(&copy, ids[i]);
+    all->first_free = copy.first_free;
+    all->free_count = copy.free_count;
+}
+
 void entities_put_back(entities *entities, neap_entity entity, size_t slots_before) {
     if (entity_slot(entity) >= slots_before)
         entities->slots.count--;

@@ -88,6 +88,9 @@ static inline void entities_release(entities *entities, neap_entity entity) {
         entities->slots.items[entity_slot(entity)] = (slot){.chunk = SLOT_VACANT};
 }
 
+/* As entities_release, for each in turn. */
+void entities_release_all(entities *entities, const neap_entity *ids, size_t count);
+
 /* As entities_release, for threads that each build a part of the free list: the slot goes on top of
  * `depth` others, of which `below` is the highest. The caller then sets `first_free` and
  * `free_count`. The id must not be of the last generation. */

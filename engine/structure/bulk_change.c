@@ -16,7 +16,8 @@ list_rows(store *store, const command_cursor *cursor, holes *holes, size_t most,
     entities ids = store->entities;
     chunk *const *const chunks = store->chunks.items;
     const table *const table = holes->last->table;
-    const neap_entity *last = chunk_entities(holes->last) + holes->last->count;
+    const neap_entity *const bottom = chunk_entities(holes->last);
+    const neap_entity *last = bottom + holes->last->count;
     neap_entity *arrived = to ? chunk_entities(to) : NULL;
     const uint32_t to_id = to ? to->id : 0;
     uint32_t to_row = to ? to->count : 0;
@@ -38,6 +39,7 @@ list_rows(store *store, const command_cursor *cursor, holes *holes, size_t most,
         *hole++ = (place){chunk, row};
         if (!to) continue;
         const neap_entity moved = *--last;
+        if (last - bottom >= AHEAD) entities_prefetch(&ids, last[-AHEAD]);
         chunk_entities(chunk)[row] = moved;
         entities_place(&ids, moved, id, row);
         arrived[to_row] = entity;

@@ -43,22 +43,20 @@ static void find_spawns(const structure *structure, const command_cursor *cursor
 }
 
 /* Takes the pairs of commands that each make one more spawn and despawn the row after `rows`, which
- * that spawn then fills. `staged` is where the first one's values must be. Returns how many. */
-static inline uint32_t replace_next_rows(entities *ids, const command *next, size_t most, span rows,
-                                         const command *spawn, uint64_t staged) {
-    const uint32_t begin = rows.begin + rows.count;
-    neap_entity *leaving = chunk_entities(rows.chunk) + begin;
-    const command like = *spawn;
+ * that spawn then fills. `staged` is where the first one's values must be. Returns how many. Out of
+ * line, so that its loops have the registers to themselves. */
+static __attribute__((noinline)) uint32_t replace_next_rows(entities *all, const command *next,
+                                                            size_t most, const span *rows,
+                                                            uint32_t spawn_key, uint64_t staged) {
+    neap_entity *leaving = chunk_entities(rows->chunk) + rows->begin + rows->count;
     uint32_t count = 0;
-    for (; count < most; count++, next += 2) {
-        const neap_entity entity = leaving[count];
-        if (next[1].entity != entity || next[1].kind != COMMAND_DESPAWN ||
-            !command_is_like(next, &like) || next->entity != 1 || next->data != staged + count ||
-            !entity)
+    for (; count < most; count++, next += 2)
+        if (next[1].entity != leaving[count] || !leaving[count] ||
+            next[1].kind != COMMAND_DESPAWN || command_key(next) != spawn_key ||
+            next->entity != 1 || next->data != staged + count)
             break;
-        leaving[count] = 0;
-        entities_release(ids, entity);
-    }
+    entities_release_all(all, leaving, count);
+    memset(leaving, 0, sizeof *leaving * count);
     return count;
 }
 
@@ -107,8 +105,12 @@ static void despawn_ids(structure *structure, command_cursor *cursor, holes *hol
         if (pairs > BULK_ROWS - made) pairs = BULK_ROWS - made;
         const uint32_t size = hole.chunk->count - (hole.chunk == holes->last ? left : 0);
         if (pairs > size - hole.row - 1) pairs = size - hole.row - 1;
-        const uint32_t more = replace_next_rows(&ids, next + 1, pairs, *filled, spawns->first,
-                                                spawns->first->data + made);
+        if (!pairs || next[2].entity != chunk_entities(hole.chunk)[hole.row + 1]) continue;
+        structure->store.entities = ids;
+        const uint32_t more =
+            replace_next_rows(&structure->store.entities, next + 1, pairs, filled,
+                              command_key(spawns->first), spawns->first->data + made);
+        ids = structure->store.entities;
         filled->count += more;
         made += more;
         next += 2 * (size_t)more;
@@ -139,16 +141,14 @@ static void write_spawns(structure *structure, command_cursor *cursor, pending_s
 }
 
 static void despawn_whole_table(store *store, command_cursor *cursor, table *table) {
-    entities ids = store->entities;
     for (uint32_t row = 0; row < table->rows;) {
         const span rows = cursor_next_rows(cursor, table, row);
         const neap_entity *leaving = chunk_entities(rows.chunk) + rows.begin;
-        for (uint32_t i = 0; i < rows.count; i++) entities_release(&ids, leaving[i]);
+        entities_release_all(&store->entities, leaving, rows.count);
         sparse_forget(store, leaving, rows.count);
         cursor->next += rows.count;
         row += rows.count;
     }
-    store->entities = ids;
     bulk_clear_table(store, table);
 }
 

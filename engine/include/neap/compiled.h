@@ -328,8 +328,8 @@ typedef struct vector_view {
 /* With this a body records commands of one kind and bundle itself, as engine/kernel/record.h does.
  * It is good for the rest of the slice, whose rows must record in order. */
 typedef struct recorder {
-    vector_view *commands, *values;   /* NULL if the body has yet to ask for it */
-    uint32_t first_row, kind, bundle; /* of a command for the slice's first row */
+    vector_view *commands, *values; /* NULL if the body has yet to ask for it */
+    uint64_t head; /* the row, kind and bundle of a command for the slice's first row */
 
     /* For spawns. */
     size_t *staged;             /* the staging's rows, and then its capacity */

@@ -53,8 +53,11 @@ local function is_orderless(code)
       if known then arrive(arrivals, operation, known) end
       known = arrivals[operation]
     elseif op == "jump" and known then
-      arrive(arrivals, operation.label, place and if_present and with(known, place) or known)
-      known = operation[1] ~= true and (place and not if_present and with(known, place) or known) or nil
+      local is_sure = operation[1] == true or known[place] and if_present
+      if is_sure or not known[place] then
+        arrive(arrivals, operation.label, if_present and with(known, place) or known)
+      end
+      known = not is_sure and (place and not if_present and with(known, place) or known) or nil
     elseif op == "fail" then
       if known and (if_present or not known[place]) then return false end
     elseif not (op == "jump" or op == "store" or op == "draw" or form and form.cheap) then

@@ -10,9 +10,8 @@ RECORDS void append_command(const recorder *to, size_t row, uint64_t entity, uin
     const size_t count = to->commands->count;
     /* Member by member, as a whole command would be put together on the stack first. */
     command *made = (command *)to->commands->items + count;
-    made->row = to->first_row + (uint32_t)row;
-    made->kind = to->kind;
-    made->bundle = to->bundle;
+    const uint64_t head = to->head + row;
+    __builtin_memcpy(made, &head, sizeof head);
     made->entity = entity;
     made->data = data;
     /* A body that is jumped out of must leave only whole commands. */

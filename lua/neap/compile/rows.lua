@@ -128,8 +128,8 @@ local function write_variables(writer, program)
   end
 end
 
-local function write_scalar_loop(writer, program, limit)
-  writer:line("for (; i < %s; i++) {", limit)
+local function write_scalar_loop(writer, program, head)
+  writer:line("%s", head)
   writer:line "if (turns > TURNS_A_REPORT) { turns = 0; neap_progress(batch); }"
   if program.edits and not program.is_single then
     writer:line(program.over and "*thread.turn = i;" or "if (!begin_turn(&thread, i, entities[i])) continue;")
@@ -144,9 +144,23 @@ local function write_scalar_loop(writer, program, limit)
   writer:line "}"
 end
 
+---The vector loop marks which of some rows have anything to do, and the scalar loop then does those.
+local function write_sifting(writer, program, group)
+  writer:line "while (i < limit) {"
+  writer:line "const size_t start = i, end = limit - i < SIFTED_ROWS ? limit : i + SIFTED_ROWS;"
+  writer:line "uint64_t idle = 0;"
+  writer:line "for (; !unsifted && i + LANES <= end; i += LANES) {\nwords leaving = {0};"
+  writer:append(group)
+  writer:line "idle |= (uint64_t)lane_bits(~leaving) << (i - start);\nscalar:;\n}"
+  writer:line "uint64_t busy = end_sifting(&unsifted, idle, end - start);"
+  write_scalar_loop(writer, program, "for (; busy; busy &= busy - 1) {\ni = start + __builtin_ctzll(busy);")
+  writer:line "i = end;\n}"
+end
+
 ---Writes the loops over the rows from `i` to `limit`.
-local function write_loops(writer, program, group)
-  if not group then return write_scalar_loop(writer, program, "limit") end
+local function write_loops(writer, program, group, sifts)
+  if not group then return write_scalar_loop(writer, program, "for (; i < limit; i++) {") end
+  if sifts then return write_sifting(writer, program, group) end
   writer:line "while (i < limit) {"
   if program.over then
     lines.write_vector_loop(writer, program, group)
@@ -158,7 +172,7 @@ local function write_loops(writer, program, group)
     writer:line "scalar:;"
     writer:line "const size_t end = scalar_end(&scalar_run, i - start, i, limit);"
   end
-  write_scalar_loop(writer, program, "end")
+  write_scalar_loop(writer, program, "for (; i < end; i++) {")
   writer:line "}"
 end
 
@@ -181,13 +195,13 @@ return function(program)
   mark_nested(program)
   mark_paged(program)
   prefetch(program)
-  local group, drawn = (program.over and lines.vectorise or vectors)(program, writer)
+  local group, drawn, made = (program.over and lines.vectorise or vectors)(program, writer, not program.over)
   write_head(writer, program, program.lookups[1] or program.needs_thread or program.edits or reduced[1])
   write_variables(writer, program)
   local has_vector_loops = vector_loops(program, writer)
   local draws_ahead = group and drawn > 0
   local has_keys = program.over ~= nil and lines.write_head(writer, program)
-  if group then writer:line "size_t scalar_run = LANES;" end
+  if group then writer:line "size_t scalar_run = LANES, unsifted = 0;" end
   writer:line("enum { DRAWN = %d };\ndouble drawn[DRAWN][BLOCK_ROWS];", drawn or 0)
   writer:line "while (i < count) {"
   local limit = reduced[1] and "block_end(thread.first_row, i, count)"
@@ -199,7 +213,7 @@ return function(program)
   for _, n in ipairs(reduced) do
     writer:line("double *const partial%d = run->calls->partial(batch, %d, i), total%d = *partial%d;", n, n, n, n)
   end
-  write_loops(writer, program, group)
+  write_loops(writer, program, group, made and made.has_sifted)
   for _, n in ipairs(reduced) do
     writer:line("*partial%d = total%d;", n, n)
   end

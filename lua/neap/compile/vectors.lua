@@ -5,6 +5,9 @@
 --
 -- Commands, searches, lookups, loops and failures have no vector form. If any row reaches one, the group is dropped by
 -- `goto scalar`, and the scalar loop does those rows from the start. Effects therefore always happen in row order.
+--
+-- A body that stores nothing on its way to those is only sifted here: the rows that reach one are noted in `leaving`,
+-- and the scalar loop does those alone.
 local field_types = require "neap.data.field_types"
 local lanes = require "neap.compile.lanes"
 local operations = require "neap.compile.operations"
@@ -76,6 +79,8 @@ end
 ---@field reaches table<neap.Operation, "all"|"some"> the rows that can get to each operation that it has a form for
 ---@field is_unstored table<neap.Operation, boolean> whether a load gives what its column holds as the group begins
 ---@field waiting table<neap.Operation, true> the labels ahead that rows have jumped to
+---@field sifts boolean?
+---@field has_sifted boolean? some rows may have left by now
 ---@field drawn integer how many random numbers are made ahead for each row
 ---@field draws_differ boolean? rows may have drawn different counts of them by now
 ---@field cells table the stores so far, in order and by their cell's address
@@ -339,13 +344,13 @@ local function write_block(group, blocks, at)
   if label and group.reached then WRITERS.jump(group, { op = "jump", true, label = label, moves = {} }) end
   if group.waiting[label] then
     group.waiting[label] = nil
-    group.reached = next(group.waiting) and group.names[label] or ALL
+    group.reached = (group.has_sifted or next(group.waiting)) and group.names[label] or ALL
     group:line("%s_label:;", group.names[label])
   end
   if not group.reached then return end
   if block.is_scalar then
-    group:line("if (lane_bits(%s)) goto scalar;", group.reached)
-    group.reached = nil
+    group:line(group.sifts and "leaving |= %s;" or "if (lane_bits(%s)) goto scalar;", group.reached)
+    group.reached, group.has_sifted = nil, group.sifts
     return
   end
   if group.reached ~= ALL then write_skip(group, blocks, at) end
@@ -356,22 +361,29 @@ local function write_block(group, blocks, at)
   end
 end
 
----@param program neap.Program
----@param writer neap.Writer which has named the program's head
----@return string[]? lines nil if no row could get through them
----@return integer? drawn how many random numbers they need made ahead for each row
----@return neap.Group?
-return function(program, writer)
-  local blocks = not (program.edits or program.is_single or program.any_order) and blocks_of(writer, program.code)
-  if not blocks then return nil end
+local function write_blocks(writer, blocks, sifts)
   ---@type any
-  local group = setmetatable({ writer = writer, reached = ALL, drawn = 0 }, Group)
+  local group = setmetatable({ writer = writer, reached = ALL, drawn = 0, sifts = sifts }, Group)
   for list in ("lines declarations names varies floats reaches is_unstored waiting cells reductions"):gmatch "%S+" do
     group[list] = {}
   end
   for at = 1, #blocks do
     write_block(group, blocks, at)
   end
+  return group
+end
+
+---@param program neap.Program
+---@param writer neap.Writer which has named the program's head
+---@param may_sift boolean?
+---@return string[]? lines nil if no row could get through them
+---@return integer? drawn how many random numbers they need made ahead for each row
+---@return neap.Group?
+return function(program, writer, may_sift)
+  local blocks = not (program.edits or program.is_single or program.any_order) and blocks_of(writer, program.code)
+  if not blocks then return nil end
+  local group = write_blocks(writer, blocks)
+  if may_sift and not (group.cells[1] or group.reductions[1]) then group = write_blocks(writer, blocks, true) end
   if not group.reached then return nil end
   for _, cell in ipairs(group.cells) do
     if cell.floats then

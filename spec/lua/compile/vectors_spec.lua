@@ -50,6 +50,14 @@ describe("a compiled body", function()
     ids = "out.f64, out.who = e.id % 7, e.In.flag and e.id or e.In.who",
     ["elementary functions"] = "out.f64, out.g64 = math.sin(e.In.f64) + math.exp(e.At.x), math.atan(e.At.y) ^ e.At.x",
     ["a rare command"] = 'out.f64 = out.f64 + ctx:random() if e.At.x < 1 then ctx:emit("Note", { x = out.f64 }) end',
+    ["nothing but a rare command"] = [[if e.At.x < 3 or ctx:random() < 0.1 then
+      ctx:emit("Note", { x = ctx:random() }) end]],
+    ["nothing but a common command"] = 'if e.At.x > 1 then ctx:emit("Note", { who = e.id }) end',
+    ["a command, and then a table load for another"] = [[local at = 1
+      if e.At.x < 9 then ctx:emit("Note", { who = e.id }) at = 2 end
+      if (LIST[e.In.i8 + at] or 0) > 1 then ctx:emit("Note", { x = at }) end]],
+    ["a command, and then a failure"] = [[if e.At.x < 9 then ctx:emit("Note", { who = e.id }) end
+      if e.Some.x > 1 then ctx:emit("Note", { x = 1 }) end]],
     ["a common command"] = 'out.f64 = out.f64 + 1 if e.At.x < 25 then ctx:emit("Note", { who = e.id }) end',
   } do
     it("is vectorised with " .. what, function()
