@@ -15,6 +15,7 @@ local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
 ---How one value at a node is stored: its tag if it has several alternatives, and then its data if it may have any.
+---If it is nil or else one thing with data, as in most arrays, it has no tag: nil is 0, or among numbers a special NaN.
 ---@class neap.Cell
 ---@field node neap.ShapeNode
 ---@field like neap.Value
@@ -88,7 +89,9 @@ local function cell_of(checker, node)
     cell.tags[node.class] = add(checker:unique(node.class, setmetatable({ class = node.class }, Class)))
   end
   local has_data = types.may(like, types.NUMBER + types.STRING) or node.class and not node.class.is_single
-  cell.like, cell.has_tag = like, #types.alternatives(like) > 1
+  local alternatives = #types.alternatives(like)
+  cell.like = like
+  cell.has_tag = alternatives > (has_data and types.may(like, types.NIL) and 2 or 1)
   cell.width = (cell.has_tag and 1 or 0) + (has_data and 1 or 0)
   cells[node] = cell
   return cell
@@ -117,6 +120,10 @@ local function load_cell(checker, cell, address, offset)
   local has_data = cell.width > (tag and 1 or 0)
   local fits = not types.may(cell.like, types.NUMBER) and "int32" or nil
   local data, node = has_data and load(checker, address, offset + cell.width - 1, fits) or 0, cell.node
+  if has_data and not tag and types.may(cell.like, types.NIL) then
+    local is_nil = fits and checker:op("eq", data, 0) or checker:op("is_hole", data)
+    tag = checker:pick(is_nil, types.NIL, checker:tag(types.not_nil(cell.like)))
+  end
   if node.is_single and node.number and type(address) == "number" then
     data.present = { path = node.path, number = node.number, pin = function() cell.pinned = node.number end }
   end

@@ -48,6 +48,9 @@ local MOST_CELLS = 2 ^ 28
 
 local WHOLE = 2 ^ 52 + 2 ^ 51
 
+-- As in prelude.h. No Lua number has these bits.
+local HOLE = ffi.new("int64_t[1]", -1)
+
 local NONE, NO_FINGERPRINT = {}, 0 / 0
 
 local function misfit(node) error({ misfit = node.path }, 0) end
@@ -88,7 +91,7 @@ end
 
 local function address_of(self, class, map, is_constant)
   local layout = self.plan.layouts[class]
-  if not layout then return 0 end
+  if not layout then return 1 end -- any address but 0, which is nil's
   self.records[class] = self.records[class] or {}
   local key = class.is_single or map
   local record = self.records[class][key]
@@ -120,6 +123,7 @@ local function write(self, cell, address, value, is_constant)
     data = address_of(self, node.class, value, is_constant)
   end
   if cell.width > 0 then self.cells[address + cell.width - 1] = cell.tags[types.NUMBER] and data or data + WHOLE end
+  if value == nil and cell.tags[types.NUMBER] and not cell.has_tag then ffi.copy(self.cells + address, HOLE, 8) end
   if cell.has_tag then self.cells[address] = tag + WHOLE end
 end
 

@@ -143,6 +143,7 @@ define("int", "cheap", {
   all = "$1 & $2",
   any = "$1 | $2",
   negate = "!$1",
+  is_hole = "bits_of($1) == HOLE",
   present = function(operation)
     local place = operation.place
     return operations.pointer(place) .. (place.access == "UP" and "[at] != 0" or " != NULL")

@@ -77,6 +77,9 @@ static inline int64_t int64_cell(const double *cell) {
     return (int64_t)(bits_of(*cell) << 16) >> 16;
 }
 
+/* The NaN that stands for nil in a cell of numbers. */
+#define HOLE UINT64_MAX
+
 /* A number that is not whole, or is huge, becomes one that is beyond the keys of any array. */
 static inline int64_t whole_key(double x) {
     const double sum = x + WHOLE;

@@ -46,6 +46,7 @@ local CODES = {
   all = "$1 & $2",
   any = "$1 | $2",
   negate = "~$1",
+  is_hole = "(words)((words)$1 == HOLE)",
   band = "$1 & $2",
   bor = "$1 | $2",
   bxor = "$1 ^ $2",
