@@ -13,6 +13,7 @@ local reach = require "neap.code.reach"
 local shapes = require "neap.compile.shapes"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
+local unrolling = require "neap.compile.unrolling"
 
 ---How one value at a node is stored: its tag if it has several alternatives, and then its data if it may have any.
 ---If it is nil or else one thing with data, as in most arrays, it has no tag: nil is 0, or among numbers a special NaN.
@@ -156,6 +157,13 @@ local function by_keys(checker, value, keys, place)
   return load_cell(checker, cell, address, entry.offset)
 end
 
+---Whether a key is worked out from a place and a step, as in `row[x + dx]`. A list's own counter is not.
+local function is_offset(key)
+  if type(key) ~= "table" then return false end
+  if key.op == "add" and type(key[2]) == "table" and type(key[1]) == "table" then return true end
+  return (key.op == "add" or key.op == "mod" or key.op == "floor") and is_offset(key[1])
+end
+
 local function by_any(checker, value, key_type, key)
   local node = shapes.at_any(checker, value.object.class, key_type)
   local cell = cell_of(checker, node)
@@ -167,6 +175,7 @@ local function by_any(checker, value, key_type, key)
     checker.includes = { "captures.h" }
     key = checker:add { op = "search_keys", second, third, key, fits = "int32" }
   else
+    if is_offset(key) then unrolling.ask(checker) end
     key = checker:add { op = "dense_key", key, second, third, fits = "int64" }
   end
   return load_cell(checker, cell, scaled(checker, start, key, cell.width), 0)

@@ -1,5 +1,5 @@
--- Unrolls the short loops that look at a grid's cells, so that each turn's neighbour is at an offset that the compiler
--- can see: `for dx = -1, 1`, and `ipairs` or `pairs` over a list of offsets.
+-- Unrolls the short loops that look at the cells of a grid or a captured map, so that each turn's neighbour is at an
+-- offset that the compiler can see: `for dx = -1, 1`, and `ipairs` or `pairs` over a list of offsets.
 --
 -- One pass finds such loops, and the next follows each turn as code of its own. A bound or a length that comes from
 -- captured data is pinned: the kernel runs only while it stays as it is.

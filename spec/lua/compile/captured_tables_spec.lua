@@ -169,6 +169,26 @@ describe("a table that a compiled body captures", function()
     until_compiled()
   end)
 
+  it("may be a map with holes and NaNs, which is read at offsets from a list that grows", function()
+    local function hash(compile)
+      local world, map, steps = support.world(), { 5, nil, 0 / 0, 0, -1 / 0, nil, 2.5, [0] = 1 }, { -1, 1 }
+      world:component("Walker", { at = "f32", best = "f64", holes = "u8" })
+      world:spawn_many(40, { Walker = {} }, function(e, i) e.Walker.at = i / 2 - 6 end)
+      local function look(e)
+        for _, step in ipairs(steps) do
+          local height = map[e.Walker.at + step]
+          e.Walker.best, e.Walker.holes = height or e.Walker.best, e.Walker.holes + (height and 0 or 1)
+        end
+      end
+      world:system { name = "look", write = { "Walker" }, each = look, compile = compile }
+      world:step()
+      steps[3], map[2], map[1] = 2, 7, nil
+      world:step(2)
+      return world:hash()
+    end
+    assert.equal(hash(false), hash(true))
+  end)
+
   it("may have thousands of kinds", function()
     for _, count in ipairs { 300, 5000 } do
       local defs, kinds, world = {}, { "enum" }, support.world()
