@@ -35,6 +35,15 @@ const fieldOf = (records, path) => {
   return records.find((record) => record.name === owner).fields.find((field) => field.name === name).text;
 };
 
+/** In the page: whether a canvas has the pixels of a PNG. */
+async function showsPng(canvas, base64) {
+  const image = await createImageBitmap(new Blob([Uint8Array.from(atob(base64), (it) => it.charCodeAt(0))]));
+  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+  copy.drawImage(image, 0, 0);
+  const [shown, wanted] = [canvas.getContext("2d"), copy].map((it) => it.getImageData(0, 0, image.width, image.height));
+  return shown.data.every((byte, at) => byte === wanted.data[at]);
+}
+
 /** Selects the first row that a filter lists, and returns its id. */
 async function selectFirst(app, filter) {
   const [{ id }] = (await app.ask(`entities?filter=${encodeURIComponent(filter)}`)).rows;
@@ -58,6 +67,8 @@ for (const { script, metric, param, drawn, edit, resource, systems, line } of SA
       await app.skip(3);
       await app.frame((frame) => frame.tick === 3);
       assert.notEqual(await app.pixels(), atStart);
+      const picture = fs.readFileSync(await app.download("Picture PNG"), "base64");
+      await eventually(async () => assert.ok(await app.at("#picture").evaluate(showsPng, picture)));
       const plot = await app.pixels(".plot canvas");
 
       await app.label("Speed").selectOption("0.1×");

@@ -26,14 +26,14 @@ local CHANGED = "it changed %s, which counts as the world's state, so that has b
   .. "let the system keep a total, and keep the last total in a variable of the metric's own; mark a cache or a "
   .. "scratch table with neap.transient"
 
----@class neap.Reader
+---@class neap.Measurer
 ---@field who string
 ---@field functions function[] the script's, that it calls
 ---@field is_view boolean? what it changes is put back with no error, as a picture keeps no count
 
 ---Calls `body` with the world closed to changes, and with a random stream of its own.
 ---@param state neap.State
----@param reader neap.Reader
+---@param reader neap.Measurer
 ---@param body fun(world: neap.World): any
 ---@return any
 function metrics.read_only(state, reader, body)

@@ -30,7 +30,7 @@ local values = require "neap.data.values"
 ---@field without string[]?
 ---@field where string|string[]|nil
 
----@class neap.Layer: neap.Reader
+---@class neap.Layer: neap.Measurer
 ---@field choices neap.Field? the enum or bool that it is coloured by
 ---@field spec neap.ViewSpec? kept only with that
 ---@field query table

@@ -23,7 +23,7 @@ local frames = {}
 local MOST_PIXELS, MARGIN_PIXELS, FARTHEST, PIXELS_A_MASK_BYTE = 4096, 6, 1e100, 128
 
 -- While the world runs, a crowd is thinned so that a frame takes about so long, and frames get this share of the time.
-local FRAME_SECONDS, FRAME_SHARE, FEWEST_DRAWN = 0.002, 0.06, 40000
+local FRAME_SECONDS, FRAME_SHARE, FEWEST_DRAWN = 0.002, 0.055, 40000
 -- A frame may take this long if the world has lately had time to spare.
 local LEISURELY_SECONDS = 0.003
 

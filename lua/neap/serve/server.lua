@@ -73,7 +73,7 @@ local WATCHING, VANISHED = 3, 10
 local LONGEST_WAIT, LONGEST_ANSWERING = 0.05, 0.01
 
 -- The shares of the time that snapshots may take with a browser, and that they and the metrics may each take with none.
-local WATCHED_SHARE, UNWATCHED_SHARE = 0.015, 0.002
+local WATCHED_SHARE, UNWATCHED_SHARE = 0.01, 0.002
 local SNAPSHOT_GAP, UNWATCHED_GAP = 0.1, 0.05
 
 local now = C.neap_bridge_now
