@@ -7,6 +7,7 @@ local delays = require "neap.data.delays"
 local errors = require "neap.base.errors"
 local fast_paths = require "neap.bodies.fast_paths"
 local grids = require "neap.access.grids"
+local literals = require "neap.data.literals"
 local marks = require "neap.data.marks"
 local objects = require "neap.data.objects"
 local queries = require "neap.access.queries"
@@ -37,13 +38,17 @@ local function misuse(system)
   errors.fail("this ctx was kept past the run of %s; use the one that each run is given", system.who)
 end
 
+local function system_of(ctx)
+  local meta = type(ctx) == "table" and get_metatable(ctx)
+  return meta and rawget(meta, KEY)
+end
+
 ---The system of a `ctx` whose run is in progress.
 ---@param ctx any
 ---@return neap.System
 ---@return neap.State
 local function enter(ctx)
-  local meta = type(ctx) == "table" and get_metatable(ctx)
-  local system = meta and rawget(meta, KEY)
+  local system = system_of(ctx)
   if not system or system.state.running ~= system then misuse(system) end
   ---@cast system neap.System
   return system, system.state
@@ -262,6 +267,20 @@ function Context:cancel(handle)
   local _, state = enter(self)
   errors.expect(handle, "number", "a task's handle")
   if not C.neap_bridge_cancel(state.bridge, handle) then errors.native(state) end
+end
+
+local function start_of_entity(ctx, prefab)
+  local system = system_of(ctx)
+  if system then return system.state, rawequal(prefab, ctx) and system.state.bundles or system.state.prefabs[prefab] end
+end
+
+local function start_of_fields(ctx, name)
+  local system = system_of(ctx)
+  if system then return system.state, system.state.bundles.schemas[name] end
+end
+
+for method in ("spawn spawn_now add set emit"):gmatch "%S+" do
+  literals.METHODS[Context[method]] = method:find "^spawn" and start_of_entity or start_of_fields
 end
 
 local function state_of(ctx)

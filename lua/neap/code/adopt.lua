@@ -8,6 +8,7 @@ local arithmetic = require "neap.code.arithmetic"
 local bytecode = require "neap.code.bytecode"
 local current = require "neap.code.current"
 local library = require "neap.code.library"
+local literals = require "neap.data.literals"
 local order = require "neap.code.order"
 local reach = require "neap.code.reach"
 local rewrite = require "neap.code.rewrite"
@@ -40,6 +41,7 @@ adopt.tested = setmetatable({ [next] = order.any, [order.next] = order.any }, { 
 ---@type any[]
 adopt.helpers = { arithmetic.step, adopt.tested }
 adopt.helpers[rewrite.START], adopt.helpers[rewrite.IS_EMPTY] = arithmetic.start, arithmetic.is_empty
+adopt.helpers[rewrite.LITERALS] = literals.helpers
 for op, stand_in in pairs(arithmetic.operators) do
   adopt.helpers[rewrite.OPERATORS[op]] = stand_in
 end

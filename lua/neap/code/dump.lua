@@ -30,7 +30,7 @@ local dump = {}
 -- A function is parsed or written sooner than a trace of that could be compiled.
 jit.off(true, true)
 
-local FORMAT, FIRST_LETTER, JUMP_BIAS = 2, 7, 0x8000
+local FORMAT, FIRST_LETTER, JUMP_BIAS, STRING_CONSTANT = 2, 7, 0x8000, 5
 local LOCAL, IMMUTABLE = 0x8000, 0x4000
 
 ---The names of the instructions, in the order of their numbers.
@@ -180,6 +180,16 @@ local function put_leb128(out, number)
     number = floor(number / 128)
   end
   return out:put(char(number))
+end
+
+---Gives a function one more constant, and returns its number. They are dumped from the last.
+---@param fn neap.Bytecode
+---@param text string
+---@return integer
+function dump.add_string(fn, text)
+  fn.constants = put_leb128(buffer.new(), STRING_CONSTANT + #text):put(text, fn.constants):tostring()
+  fn.object_count = fn.object_count + 1
+  return fn.object_count - 1
 end
 
 local function put_little_endian(out, number, size)

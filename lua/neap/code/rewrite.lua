@@ -5,11 +5,13 @@
 -- * a numeric `for` never starts at -0, and ends at a NaN, also in a trace;
 -- * a string's methods, such as `sub`, are those of the world's library;
 -- * each loop reads a flag, so that a trace of it exits once its deadline has passed;
+-- * the table constructor of a command is flattened, as flatten.lua says;
 -- * each callee is first looked up in a table, which gives the world's form of a host's function.
 --
 -- The added code reaches what it needs through hidden upvalues, which come before the function's own.
 local conversions = require "neap.code.conversions"
 local dump = require "neap.code.dump"
+local flatten = require "neap.code.flatten"
 local numbers = require "neap.base.numbers"
 local tables = require "neap.base.tables"
 
@@ -32,6 +34,9 @@ if numbers.ARE_DUAL then rewrite.OPERATORS.MULVV, rewrite.OPERATORS.UNM = 13, 14
 
 ---The place of the helper that tells whether a numeric `for` has no turn.
 rewrite.IS_EMPTY = 15
+
+---The place of literals.helpers.
+rewrite.LITERALS = 16
 
 ---The methods of strings that world code has its own of.
 rewrite.OWN_METHODS = dump.set_of("sub byte " .. conversions.METHODS)
@@ -154,6 +159,19 @@ local function leave_if_empty(top, loop)
   return stub
 end
 
+-- Replaces the list of a flattened constructor, which is a call's last argument, with what its helper gives.
+local function finish_literal(callee, list, shape)
+  local top = list + 1
+  local stub = { helper(top, rewrite.LITERALS) }
+  stub[3], stub[4] = op2("KSTR", top + 1, shape), op3("TGETV", top, top, top + 1)
+  for i, slot in ipairs { callee, callee + 2, list - 1, list } do
+    stub[#stub + 1] = op2("MOV", top + 1 + i, slot)
+  end
+  stub[#stub + 1] = op3("CALL", top, 2, 5)
+  stub[#stub + 1] = op2("MOV", list, top)
+  return stub
+end
+
 -- Looks up a callee. LuaJIT's errors name a callee from the last instruction that wrote its slot, so the original load,
 -- with the MOV that marks a method call, is repeated as dead code after the lookup.
 local function look_up(top, slot, stub, loads)
@@ -248,6 +266,10 @@ local function add_call(plan, pc)
   local load, top = code[at], at and plan.tops[at + 1]
   if not top or load.op == "FNEW" and not plan.targets[at + 1] then return end
   local loads = naming_loads(code, at)
+  if loads[2] and written_at(code, pc) == pc then
+    local list, shape = flatten.call(plan, pc, at)
+    if list then plan.add(pc, finish_literal(code[pc].a, list, shape)) end
+  end
   if
     is_only_tested(code, pc)
     and load.op ~= "TGETS"
@@ -376,6 +398,7 @@ local function rewrite_function(fn, live, options, is_outermost)
   local made, added = tables.shallow(fn), {}
   local code, targets, loops = shifted(fn)
   local plan = { fn = fn, live = live, code = code, targets = targets, tops = find_tops(fn), options = options }
+  plan.made = made
   function plan.add(pc, stub)
     for _, ins in ipairs(added[pc] or {}) do
       stub[#stub + 1] = ins

@@ -29,8 +29,16 @@ local C = native.C
 ---@field schemas table<string, neap.BundleNode>
 ---@field fields table<string, neap.BundleNode>
 ---@field id integer|false the core's bundle, once needed
+---@field encoders table<string, function>? see literals.lua
+
+---@class neap.State
+---@field encoded neap.BundleNode|false|nil
 
 local bundles = {}
+
+---Stands for a table whose numbers are in place already, and whose node is `state.encoded`.
+local ENCODED = {}
+bundles.ENCODED = ENCODED
 
 ---@param prefab string?
 ---@return neap.BundleNode
@@ -59,6 +67,8 @@ local function with_schema(state, node, name, kind)
   return node.schemas[name]
 end
 
+bundles.with_schema = with_schema
+
 local function step(parent, group)
   local node = child(parent, parent.schema)
   node.group, node.is_step = group, true
@@ -78,6 +88,20 @@ local function new_field(state, node, name)
   return made
 end
 
+---@param state neap.State
+---@param node neap.BundleNode
+---@param name any
+---@return neap.BundleNode
+function bundles.with_field(state, node, name) return node.fields[name] or new_field(state, node, name) end
+
+---@param last neap.BundleNode
+---@param entered neap.BundleNode the step into the group
+---@return neap.BundleNode
+function bundles.out_of_group(last, entered)
+  last.out = last.out or step(last, entered.parent.group)
+  return last.out
+end
+
 local put_members
 
 local function put_field(state, node, name, value)
@@ -87,9 +111,7 @@ local function put_field(state, node, name, value)
   elseif node.list then
     values.make_list(state, node.list, value, state.numbers, node.size - #node.list.columns)
   elseif node.is_step then
-    local last = put_members(state, node, value)
-    last.out = last.out or step(last, node.parent.group)
-    return last.out
+    return (bundles.out_of_group(put_members(state, node, value), node))
   elseif node.field.is_array then
     values.encode_array(state, node.field, value, state.numbers, node.at)
   else
@@ -158,7 +180,8 @@ end
 ---@param given any
 ---@return integer
 function bundles.single(state, kind, name, given)
-  local node = put_fields(state, with_schema(state, state.bundles, name, kind), given)
+  local node = with_schema(state, state.bundles, name, kind)
+  node = rawequal(given, ENCODED) and state.encoded or put_fields(state, node, given)
   return node.id or make_bundle(state, node)
 end
 
@@ -208,7 +231,9 @@ function bundles.entity(state, first, second)
   elseif second ~= nil then
     errors.fail "spawn takes one table of components, or a prefab's name and a table of overrides"
   end
-  if components ~= nil then
+  if rawequal(components, ENCODED) then
+    node = state.encoded --[[@as neap.BundleNode]]
+  elseif components ~= nil then
     components = tables.thaw(components)
     if type(components) ~= "table" then errors.expect(components, "table", "what to spawn") end
     node = put_components(state, node, components)

@@ -29,6 +29,7 @@ function extending.clear_caches(state)
   for _, cache in ipairs { state.queries, state.loops, state.prefabs, state.bundles.schemas } do
     tables.clear(cache)
   end
+  state.bundles.encoders = nil
   local resources = forward.views(state)
   for name in pairs(resources) do
     if not state.schemas[name] then resources[name] = nil end
