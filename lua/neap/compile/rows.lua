@@ -197,6 +197,7 @@ return function(program)
   prefetch(program)
   local group, drawn, made = (program.over and lines.vectorise or vectors)(program, writer, not program.over)
   write_head(writer, program, program.lookups[1] or program.needs_thread or program.edits or reduced[1])
+  writer:append(made and made.batch_lines)
   write_variables(writer, program)
   local has_vector_loops = vector_loops(program, writer)
   local draws_ahead = group and drawn > 0

@@ -227,6 +227,23 @@ INLINE doubles gather(const double *table, doubles index) {
 #undef LANE
 }
 
+/* `choices` has room for 8, of which `count` are set. A key past those gives any of the 8. */
+INLINE doubles choose_among(const double *choices, int count, const uint16_t *keys) {
+#ifdef __AVX2__
+    typedef int32_t halves __attribute__((vector_size(sizeof(doubles))));
+    words key;
+    __asm__("vpmovzxwq %1, %0" : "=x"(key) : "m"(*(const uint16_t(*)[LANES])keys));
+    const halves order = (halves)(key << 33 | key << 1 | (uint64_t)1 << 32);
+    halves both[2];
+    __builtin_memcpy(both, choices, sizeof both);
+    const doubles low = (doubles)__builtin_ia32_permvarsi256(both[0], order);
+    if (count <= LANES) return low;
+    return choose(key << 61, (doubles)__builtin_ia32_permvarsi256(both[1], order), low);
+#else
+    return (doubles){choices[keys[0] % 8], choices[keys[1] % 8]};
+#endif
+}
+
 /* The values that some statements give for each row of the group, which they know as `at`. */
 #define BY_LANE(...)                                                                               \
     ({                                                                                             \

@@ -73,6 +73,7 @@ end
 ---@field writer neap.Writer
 ---@field lines string[]
 ---@field declarations string[]
+---@field batch_lines string[]? C for the start of a batch, after the head
 ---@field names table<neap.Operation, string> of what is computed in this loop
 ---@field varies table<neap.Operation, true> those of them that are vectors; the rest are the same for every row
 ---@field floats table<neap.Operation, string> those whose rounding to f32 can be computed in f32, and the name of that
@@ -362,12 +363,13 @@ local function write_block(group, blocks, at)
   end
 end
 
-local function write_blocks(writer, blocks, sifts)
+local function write_blocks(writer, blocks, is_whole, sifts)
   ---@type any
   local group = setmetatable({ writer = writer, reached = ALL, drawn = 0, sifts = sifts }, Group)
   for list in ("lines declarations names varies floats reaches is_unstored waiting cells reductions"):gmatch "%S+" do
     group[list] = {}
   end
+  group.batch_lines = is_whole and {} or nil
   for at = 1, #blocks do
     write_block(group, blocks, at)
   end
@@ -376,15 +378,15 @@ end
 
 ---@param program neap.Program
 ---@param writer neap.Writer which has named the program's head
----@param may_sift boolean?
+---@param is_whole boolean? it is a whole body over entities, whose loop may sift rows and have `batch_lines`
 ---@return string[]? lines nil if no row could get through them
 ---@return integer? drawn how many random numbers they need made ahead for each row
 ---@return neap.Group?
-return function(program, writer, may_sift)
+return function(program, writer, is_whole)
   local blocks = not (program.edits or program.is_single or program.any_order) and blocks_of(writer, program.code)
   if not blocks then return nil end
-  local group = write_blocks(writer, blocks)
-  if may_sift and not (group.cells[1] or group.reductions[1]) then group = write_blocks(writer, blocks, true) end
+  local group = write_blocks(writer, blocks, is_whole)
+  if is_whole and not (group.cells[1] or group.reductions[1]) then group = write_blocks(writer, blocks, true, true) end
   if not group.reached then return nil end
   for _, cell in ipairs(group.cells) do
     if cell.floats then

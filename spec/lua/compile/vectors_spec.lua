@@ -83,6 +83,32 @@ describe("a compiled body", function()
     end
   end)
 
+  it("reads records by enums of any length, with each compiler and SIMD level", function()
+    local function hash(compile, simd)
+      local world, names, kinds = support.world { simd = simd }, {}, {}
+      for i = 1, 9 do
+        names[i], kinds["k" .. i] = "k" .. i, i % 3 == 0 and 1e9 or i ~= 2 and { speed = i / 7 } or nil
+      end
+      local function enum(count) return { "enum", unpack(names, 1, count) } end
+      world:component("Unit", { a = enum(3), b = enum(5), c = enum(8), d = enum(9), x = "f64" })
+      world:spawn_many(200, { Unit = {} }, function(e, i)
+        e.Unit = { a = names[i % 3 + 1], b = names[i % 5 + 1], c = names[world:random(8)], d = names[i % 9 + 1] }
+      end)
+      local function speed(name) return type(kinds[name]) == "table" and kinds[name].speed or 0 end
+      local function each(e) e.Unit.x = speed(e.Unit.a) + 3 * speed(e.Unit.b) + speed(e.Unit.c) - speed(e.Unit.d) end
+      world:system { name = "body", write = { "Unit" }, each = each, compile = compile }
+      world:step()
+      return world:hash()
+    end
+    for _, compiler in ipairs(COMPILERS) do
+      local kept = compiling.keep_sources(compiler)
+      compiling.set("XDG_CACHE_HOME", support.folder())
+      assert.equal(hash(false), hash(true, "auto"))
+      assert.equal(hash(false), hash(true, "baseline"))
+      assert.truthy(kept():find "= choose_among%(")
+    end
+  end)
+
   it("is not vectorised if every row gives a command", function()
     local source = compiling.keep_sources "cc"
     world_with(body 'ctx:emit("Note", { x = e.At.x })', true)
