@@ -52,11 +52,15 @@ end
 local function planning(bench, count)
   local world = crowded(bench, count)
   return function(n)
+    local seconds = 0
     for _ = 1, n do
       world:system { name = "extra", run = function() end }
       world:remove_system "extra"
+      local start = bench.now()
       world:step(0)
+      seconds = seconds + bench.now() - start
     end
+    return seconds
   end
 end
 
