@@ -170,14 +170,17 @@ static inline int is_there(const compiled_thread *thread, neap_entity id) {
 static inline int is_alive(const compiled_run *run, const compiled_thread *thread, neap_entity id) {
     if (IS_EARLY(id)) return is_there(thread, id);
     if (RARELY(entity_slot(id) >= run->slot_count)) return 0;
+    /* As slot_holds, but the C compiler must know which way each test goes. */
     const slot *found = &run->slots[entity_slot(id)];
     if (RARELY(found->chunk & SLOT_VACANT)) return 0;
-    return !RARELY(!slot_holds(found, id)) && is_there(thread, id);
+    if (RARELY(found->state >> ROW_BITS != id >> SLOT_BITS)) return 0;
+    return is_there(thread, id);
 }
 
 static inline int has(const compiled_run *run, const compiled_thread *thread, neap_entity id,
                       uint32_t lookup) {
-    return is_alive(run, thread, id) && !RARELY(!column_of(run, id, lookup));
+    if (RARELY(!is_alive(run, thread, id))) return 0;
+    return !RARELY(!column_of(run, id, lookup));
 }
 
 /* The same for a sparse component. All but the last are for an entity that is alive. */

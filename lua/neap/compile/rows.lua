@@ -87,6 +87,8 @@ local function write_operation(writer, operation)
 end
 
 local function write_head(writer, program, needs_thread)
+  -- What lookups read of a copy can stay in registers. `early` needs the engine's own.
+  if program.lookups[1] and not program.spawns_now then writer:line "const compiled_run copy = *run;\nrun = &copy;" end
   writer:line "size_t i = 0;"
   writer:line "uint64_t turns = 0;"
   writer:line "const int zero = count >> 31;"
@@ -134,8 +136,8 @@ local function write_scalar_loop(writer, program, head)
   if program.edits and not program.is_single then
     writer:line(program.over and "*thread.turn = i;" or "if (!begin_turn(&thread, i, entities[i])) continue;")
   end
-  local is_ordered = program.memory.spec.order and 1 or 0
-  writer:line("const size_t at = EDITS && __builtin_expect(!!thread.rows, %d) ? thread.rows[i] : i;", is_ordered)
+  local is_ordered = program.edits and program.memory.spec.order
+  writer:line("const size_t at = %s;", is_ordered and "thread.rows ? thread.rows[i] : i" or "i")
   writer:line "uint64_t draws = 0;"
   writer:append(program.row_lines)
   for _, operation in ipairs(program.code) do
