@@ -40,11 +40,15 @@ RECORDS bool record_spawn(context *context, uint32_t row, const bundle *bundle,
         context->spawns[row] >> commands->call_bits)
         return false;
     const uint32_t run_row = context->slice.first + row;
-    const size_t at = staged->rows++;
-    context->last_row = row;
+    const size_t at = staged->rows;
+    uint64_t *calls = &context->spawns[row];
+    const uint64_t call = *calls;
+    *placeholder = command_queue_placeholder(commands, run_row, call);
     context->range->spawns++;
-    *placeholder = command_queue_placeholder(commands, run_row, context->spawns[row]++);
     stream_put(&buffer->changes, (command){run_row, COMMAND_SPAWN, bundle->id, 1, at}, NULL, 0);
+    context->last_row = row;
+    staged->rows = at + 1;
+    *calls = call + 1;
     staging_put(staged, at, bundle, values);
     return true;
 }

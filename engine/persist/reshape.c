@@ -60,6 +60,7 @@ static void update_bundle(bundle *bundle, const schema *schema) {
         if (member.field) bundle->members[kept++] = member;
     }
     bundle->member_count = kept;
+    bundle->is_uneven = true;
     bundle_take_defaults(bundle);
 }
 

@@ -27,6 +27,7 @@ static bool add_item(neap_error *error, bundle *bundle, item item) {
     bundle->members[bundle->member_count++] = (member){field, offset, field->size};
     bundle->size = offset + field->size;
     bundle->types |= 1U << field->type | (field->element ? 1U << field->kind.type : 0);
+    bundle->is_uneven |= field->size != 4;
     bundle->gives_shared |= item.schema->shared;
     return true;
 }

@@ -38,6 +38,7 @@ typedef struct bundle {
     uint32_t member_count;
     uint32_t size;     /* of the values, without trailing padding */
     uint32_t types;    /* a bit for each type among the members */
+    bool is_uneven;    /* its values may be other than four bytes for each member, in a row */
     bool gives_shared; /* so the table depends on the values */
     bool has_sparse;   /* among its schemas */
     uint8_t *defaults; /* values */

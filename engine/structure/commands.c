@@ -107,6 +107,12 @@ staging *command_buffer_spawn(memory *memory, command_buffer *buffer, uint32_t r
     return staging;
 }
 
+void staging_put_any(staging *staging, size_t row, const bundle *bundle, const uint8_t *values) {
+    const bytes *column = staging->columns;
+    for (const member *m = bundle->members, *end = m + bundle->member_count; m < end; m++, column++)
+        value_copy(column->items + row * m->size, values + m->offset, m->size);
+}
+
 uint8_t *command_values(const command_buffer *buffer, const stream *stream, const command *command,
                         const bundle *bundle, uint32_t member) {
     if (command->kind != COMMAND_SPAWN)

@@ -17,7 +17,9 @@ static inline double command_delay(const command *emit) {
 
 /* A number, never 0, that is the same for commands of one kind and bundle. */
 static inline uint32_t command_key(const command *command) {
-    return ((uint32_t)command->bundle << 4 | command->kind) + 1;
+    uint32_t both; /* read as one word, which compilers don't do for bit fields */
+    memcpy(&both, (const char *)command + sizeof command->row, sizeof both);
+    return both + 1;
 }
 
 static inline command_kind key_kind(uint32_t key) {
@@ -29,7 +31,7 @@ static inline uint32_t key_bundle(uint32_t key) {
 }
 
 static inline bool command_is_like(const command *a, const command *b) {
-    return a->kind == b->kind && a->bundle == b->bundle;
+    return command_key(a) == command_key(b);
 }
 
 /* Commands, and the field values that they carry. */
@@ -180,11 +182,15 @@ static inline bool stream_has_room(const stream *stream, const void *values, siz
 
 /* As stream_push, where there is room. */
 static inline void stream_put(stream *stream, command command, const void *values, size_t size) {
+    struct command *next = stream->commands.items + stream->commands.count;
+    uint8_t *all_values = stream->values.items;
     if (values) command.data = stream->values.count;
-    stream->commands.items[stream->commands.count++] = command;
+    stream->commands.count++;
+    command_prefetch(next);
+    *next = command;
     if (!values) return;
-    stream->values.count += round_up(size, sizeof(uint64_t));
-    if (size) value_copy(stream->values.items + command.data, values, (uint32_t)size);
+    stream->values.count = command.data + round_up(size, sizeof(uint64_t));
+    if (size) value_copy(all_values + command.data, values, (uint32_t)size);
 }
 
 /* These return false or NULL if memory ran out. */
@@ -200,11 +206,24 @@ bool stream_sort(arena *scratch, stream *stream, size_t begin, span rows);
 staging *command_buffer_spawn(memory *memory, command_buffer *buffer, uint32_t row,
                               const bundle *bundle, size_t count);
 
+void staging_put_any(staging *staging, size_t row, const bundle *bundle, const uint8_t *values);
+
 static inline void staging_put(staging *staging, size_t row, const bundle *bundle,
                                const uint8_t *values) {
-    const bytes *column = staging->columns;
-    for (const member *m = bundle->members, *end = m + bundle->member_count; m < end; m++, column++)
-        value_copy(column->items + row * m->size, values + m->offset, m->size);
+    if (bundle->is_uneven) {
+        staging_put_any(staging, row, bundle, values);
+        return;
+    }
+    /* A processor may hold a load back until earlier stores have their addresses, so four are found
+     * before any is written. */
+    const bytes *column = staging->columns, *const end = column + bundle->member_count;
+    for (; end - column >= 4; column += 4, values += 16) {
+        uint8_t *const to[] = {column[0].items, column[1].items, column[2].items, column[3].items};
+        uint32_t words[4];
+        for (size_t i = 0; i < 4; i++) memcpy(&words[i], values + i * 4, 4);
+        for (size_t i = 0; i < 4; i++) memcpy(to[i] + row * 4, &words[i], 4);
+    }
+    for (; column < end; column++, values += 4) memcpy(column->items + row * 4, values, 4);
 }
 
 /* Whether it changes nothing but transient components. `bundle` is its own, if it has one. */

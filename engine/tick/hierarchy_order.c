@@ -2,13 +2,13 @@
 
 #include <string.h>
 
-/* The places of the numbers in a note. */
-enum {
-    PASS,
-    DEPTH,
-    TOP, /* the number, by trees, of the highest listed row among it and its ancestors */
-    NEAREST
-};
+/* What is known of an entity in one pass. */
+typedef struct note {
+    uint32_t pass, depth;
+    uint32_t parent;   /* its slot, or 0 */
+    uint32_t top;      /* the number, by trees, of the highest listed row from it to its root */
+    ancestor handed[]; /* for each component, its own or else its nearest ancestor's */
+} note;
 
 #define NO_TOP UINT32_MAX
 
@@ -23,17 +23,17 @@ typedef struct listing {
     structure *structure;
     hierarchy_order *hierarchy;
     const query *query;
-    span *rows; /* a span for each row, until they are joined */
+    span_list *rows;
     bool by_trees;
-    uint32_t count; /* that are listed by trees so far */
+    uint32_t count; /* of the rows that are listed by trees so far */
 } listing;
 
 static size_t note_size(const hierarchy_order *hierarchy) {
-    return NEAREST + hierarchy->components.count;
+    return (sizeof(note) + sizeof(ancestor) * hierarchy->components.count) / sizeof(uint32_t);
 }
 
-static uint32_t *note_of(const hierarchy_order *hierarchy, neap_entity entity) {
-    return &hierarchy->notes.items[entity_slot(entity) * note_size(hierarchy)];
+static note *note_of(const hierarchy_order *hierarchy, neap_entity entity) {
+    return (note *)&hierarchy->notes.items[entity_slot(entity) * note_size(hierarchy)];
 }
 
 static bool begin_pass(store *store, hierarchy_order *hierarchy) {
@@ -42,34 +42,65 @@ static bool begin_pass(store *store, hierarchy_order *hierarchy) {
         hierarchy->pass = 1;
         hierarchy->notes.count = 0;
     }
-    if (size <= hierarchy->notes.count) return true;
-    const size_t more = size - hierarchy->notes.count;
-    if (!VECTOR_RESERVE(&store->memory, &hierarchy->notes, more)) return false;
-    memset(hierarchy->notes.items + hierarchy->notes.count, 0, sizeof(uint32_t) * more);
-    hierarchy->notes.count = size;
+    if (size > hierarchy->notes.count) {
+        const size_t more = size - hierarchy->notes.count;
+        if (!VECTOR_RESERVE(&store->memory, &hierarchy->notes, more)) return false;
+        memset(hierarchy->notes.items + hierarchy->notes.count, 0, sizeof(uint32_t) * more);
+        hierarchy->notes.count = size;
+    }
+    /* Slot 0 stands for the parent of each root, whose depth then wraps round to 0. */
+    *note_of(hierarchy, 0) = (note){hierarchy->pass, UINT32_MAX, 0, NO_TOP};
     return true;
 }
 
-static void note_child(listing *listing, neap_entity child, neap_entity parent) {
-    const store *store = &listing->structure->store;
-    hierarchy_order *hierarchy = listing->hierarchy;
-    uint32_t *note = note_of(hierarchy, child);
-    const uint32_t *above = parent ? note_of(hierarchy, parent) : NULL;
-    note[PASS] = hierarchy->pass;
-    note[DEPTH] = above ? above[DEPTH] + 1 : 0;
-    note[TOP] = above ? above[TOP] : NO_TOP;
-    const place row = store_locate(store, parent);
+static inline ancestor ancestor_at(place row, const schema *schema) {
+    const place at = place_for(row, schema);
+    if (!at.chunk) return (ancestor){0};
+    return (ancestor){at.chunk->id, (uint16_t)table_column(at.chunk->table, schema),
+                      schema->shared ? 0 : (uint16_t)at.row};
+}
+
+static inline void list_ancestors(const hierarchy_order *hierarchy, const note *above,
+                                  uint32_t row) {
     for (size_t i = 0; i < hierarchy->components.count; i++)
-        note[NEAREST + i] = !above ? 0
-                            : place_for(row, hierarchy->components.items[i]).chunk
-                                ? entity_slot(parent)
-                                : above[NEAREST + i];
-    if (!listing->by_trees) return;
-    const place own = store_locate(store, child);
-    if (!query_holds(listing->query, own)) return;
-    if (note[TOP] == NO_TOP) note[TOP] = listing->count;
-    listing->rows[listing->count] = (span){own.chunk, own.row, 1, listing->count};
-    listing->count++;
+        hierarchy->ancestors.items[i * hierarchy->rows + row] = above->handed[i];
+}
+
+/* Adds a row, to the last span if it may and that ends just before it. */
+static inline void append_row(span_list *rows, place row, uint32_t number, bool may_join) {
+    span *last = may_join ? &rows->items[rows->count - 1] : NULL;
+    if (last && last->chunk == row.chunk && last->begin + last->count == row.row)
+        last->count++;
+    else
+        rows->items[rows->count++] = (span){row.chunk, row.row, 1, number};
+}
+
+/* A level may start at a root, unless a later row turns out to have an ancestor before that. */
+static inline void list_by_trees(listing *listing, place row, note *own, const note *above) {
+    hierarchy_order *hierarchy = listing->hierarchy;
+    const uint32_t number = listing->count++, *levels = hierarchy->levels.items;
+    if (own->top == NO_TOP) own->top = number;
+    while (levels[hierarchy->levels.count - 1] > own->top) hierarchy->levels.count--;
+    if (own->top == number && number - levels[hierarchy->levels.count - 1] >= FEWEST_ROWS)
+        hierarchy->levels.items[hierarchy->levels.count++] = number;
+    list_ancestors(hierarchy, above, number);
+    append_row(listing->rows, row, number, number > 0);
+}
+
+static inline __attribute__((always_inline)) void note_child(listing *listing, place row,
+                                                             neap_entity parent, bool is_listed) {
+    const hierarchy_order *hierarchy = listing->hierarchy;
+    note *own = note_of(hierarchy, place_entity(row));
+    const note *above = note_of(hierarchy, parent);
+    own->pass = above->pass;
+    own->depth = above->depth + 1;
+    own->parent = entity_slot(parent);
+    own->top = above->top;
+    for (size_t i = 0; i < hierarchy->components.count; i++) {
+        const ancestor found = ancestor_at(row, hierarchy->components.items[i]);
+        own->handed[i] = found.column ? found : above->handed[i];
+    }
+    if (listing->by_trees && is_listed) list_by_trees(listing, row, own, above);
 }
 
 /* Climbs to the first ancestor that has a note, then notes the way back down. */
@@ -77,85 +108,54 @@ static bool note_entity(listing *listing, neap_entity entity) {
     structure *structure = listing->structure;
     hierarchy_order *hierarchy = listing->hierarchy;
     hierarchy->path.count = 0;
-    for (; entity && note_of(hierarchy, entity)[PASS] != hierarchy->pass;
+    for (; note_of(hierarchy, entity)->pass != hierarchy->pass;
          entity = relation_target(structure->child_of, entity))
         if (!VECTOR_PUSH(&structure->store.memory, &hierarchy->path, entity)) return false;
     while (hierarchy->path.count) {
         const neap_entity child = hierarchy->path.items[--hierarchy->path.count];
-        note_child(listing, child, entity);
+        const place row = store_locate(&structure->store, child);
+        note_child(listing, row, entity, listing->by_trees && query_holds(listing->query, row));
         entity = child;
     }
     return true;
 }
 
 static bool note_rows(listing *listing) {
-    VECTOR_EACH (source, &listing->query->spans)
-        for (uint32_t row = source->begin; row < source->begin + source->count; row++)
-            if (!note_entity(listing, chunk_entities(source->chunk)[row])) return false;
-    return true;
-}
-
-static ancestor ancestor_at(place row, const schema *schema) {
-    const place at = place_for(row, schema);
-    if (!at.chunk) return (ancestor){0};
-    return (ancestor){at.chunk->id, (uint16_t)table_column(at.chunk->table, schema),
-                      schema->shared ? 0 : (uint16_t)at.row};
-}
-
-static void list_ancestors(const listing *listing, const uint32_t *note, uint32_t row) {
-    const store *store = &listing->structure->store;
     const hierarchy_order *hierarchy = listing->hierarchy;
-    for (size_t i = 0; i < hierarchy->components.count; i++) {
-        const slot *slot = &store->entities.slots.items[note[NEAREST + i]];
-        hierarchy->ancestors.items[i * hierarchy->rows + row] =
-            note[NEAREST + i]
-                ? ancestor_at((place){store->chunks.items[slot->chunk], slot_row(slot)},
-                              hierarchy->components.items[i])
-                : (ancestor){0};
-    }
-}
-
-static bool are_adjacent(const span *first, const span *next) {
-    return first->chunk == next->chunk && first->begin + first->count == next->begin;
-}
-
-/* Ends a level wherever no later row has an ancestor before it. Clears `by_trees` if the rows lie
- * too far apart, or the threads could not share the levels. */
-static bool cut_between_trees(listing *listing) {
-    store *store = &listing->structure->store;
-    hierarchy_order *hierarchy = listing->hierarchy;
-    const uint32_t count = listing->count;
-    uint32_t top = count, end = count, longest = 0, spans = 0;
-    hierarchy->levels.count = 0;
-    if (!VECTOR_RESERVE(&store->memory, &hierarchy->levels, count / FEWEST_ROWS + 2)) return false;
-    uint32_t *levels = hierarchy->levels.items, cuts = 0;
-    levels[cuts++] = count;
-    for (uint32_t at = count; at--;) {
-        const span *row = &listing->rows[at];
-        const uint32_t *note = note_of(hierarchy, chunk_entities(row->chunk)[row->begin]);
-        list_ancestors(listing, note, at);
-        spans += at && !are_adjacent(row - 1, row);
-        if (note[TOP] < top) top = note[TOP];
-        if (at && (top < at || end - at < FEWEST_ROWS)) continue;
-        if (end - at > longest) longest = end - at;
-        levels[cuts++] = end = at;
-    }
-    for (uint32_t i = 0; i < cuts / 2; i++) SWAP(levels[i], levels[cuts - 1 - i]);
-    hierarchy->levels.count = cuts;
-    listing->by_trees =
-        spans <= count / USEFUL_SPAN &&
-        (longest <= SMALL_LEVEL || longest <= count / (store->pool.worker_count + 1));
+    const relation *child_of = listing->structure->child_of;
+    const uint32_t pass = hierarchy->pass;
+    VECTOR_EACH (source, &listing->query->spans)
+        for (place row = {source->chunk, source->begin}; row.row < source->begin + source->count;
+             row.row++) {
+            if (note_of(hierarchy, place_entity(row))->pass == pass) continue;
+            const neap_entity parent = relation_target(child_of, place_entity(row));
+            if (note_of(hierarchy, parent)->pass != pass && !note_entity(listing, parent))
+                return false;
+            note_child(listing, row, parent, true);
+        }
     return true;
 }
 
-/* A counting sort. */
+/* Ends the last level. False if the rows lie too far apart, or threads could not share them. */
+static bool finish_trees(const listing *listing) {
+    hierarchy_order *hierarchy = listing->hierarchy;
+    uint32_t *levels = hierarchy->levels.items, longest = 0;
+    levels[hierarchy->levels.count++] = listing->count;
+    for (size_t i = 1; i < hierarchy->levels.count; i++)
+        if (levels[i] - levels[i - 1] > longest) longest = levels[i] - levels[i - 1];
+    const uint32_t threads = listing->structure->store.pool.worker_count + 1;
+    return listing->rows->count <= listing->count / USEFUL_SPAN + 1 &&
+           (longest <= SMALL_LEVEL || longest <= listing->count / threads);
+}
+
+/* A counting sort, which leaves a span for each row. */
 static bool sort_by_depth(const listing *listing) {
     hierarchy_order *hierarchy = listing->hierarchy;
     const span_list *spans = &listing->query->spans;
     hierarchy->levels.count = 0;
     VECTOR_EACH (source, spans)
         for (uint32_t row = source->begin; row < source->begin + source->count; row++) {
-            const uint32_t depth = note_of(hierarchy, chunk_entities(source->chunk)[row])[DEPTH];
+            const uint32_t depth = note_of(hierarchy, chunk_entities(source->chunk)[row])->depth;
             while (hierarchy->levels.count <= depth + 1)
                 if (!VECTOR_PUSH(&listing->structure->store.memory, &hierarchy->levels, 0))
                     return false;
@@ -167,24 +167,21 @@ static bool sort_by_depth(const listing *listing) {
         for (uint32_t row = spans->items[i].begin + spans->items[i].count;
              row-- > spans->items[i].begin;) {
             chunk *chunk = spans->items[i].chunk;
-            const uint32_t *note = note_of(hierarchy, chunk_entities(chunk)[row]);
-            const uint32_t at = --hierarchy->levels.items[note[DEPTH]];
-            listing->rows[at] = (span){chunk, row, 1, at};
-            list_ancestors(listing, note, at);
+            const note *own = note_of(hierarchy, chunk_entities(chunk)[row]);
+            const uint32_t at = --hierarchy->levels.items[own->depth];
+            listing->rows->items[at] = (span){chunk, row, 1, at};
+            list_ancestors(hierarchy, note_of(hierarchy, own->parent), at);
         }
     return true;
 }
 
-/* By depth, no span crosses a level. */
+/* No span crosses a level. */
 static void join_neighbours(const hierarchy_order *hierarchy, span_list *rows) {
     const uint32_t *level = hierarchy->levels.items;
+    rows->count = 0;
     for (uint32_t i = 0; i < hierarchy->rows; i++) {
-        const span next = rows->items[i];
-        while (!hierarchy->by_trees && level[1] <= i) level++;
-        if (i > level[0] && are_adjacent(&rows->items[rows->count - 1], &next))
-            rows->items[rows->count - 1].count++;
-        else
-            rows->items[rows->count++] = next;
+        while (level[1] <= i) level++;
+        append_row(rows, (place){rows->items[i].chunk, rows->items[i].begin}, i, i > level[0]);
     }
 }
 
@@ -208,19 +205,22 @@ bool hierarchy_list(structure *structure, hierarchy_order *hierarchy, const quer
         hierarchy->links_version == structure->child_of->version &&
         hierarchy->was_any_order == hierarchy->any_order)
         return true;
-    hierarchy->version = rows->count = hierarchy->ancestors.count = 0;
+    hierarchy->version = rows->count = hierarchy->ancestors.count = hierarchy->levels.count = 0;
     hierarchy->rows = narrowed->rows;
     if (!begin_pass(store, hierarchy) || !VECTOR_RESERVE(&store->memory, rows, narrowed->rows) ||
+        !VECTOR_RESERVE(&store->memory, &hierarchy->levels, narrowed->rows / FEWEST_ROWS + 2) ||
         !VECTOR_RESERVE(&store->memory, &hierarchy->ancestors,
                         narrowed->rows * hierarchy->components.count))
         return FAIL_MEMORY(&store->error);
+    hierarchy->levels.items[hierarchy->levels.count++] = 0;
     listing listing = {
-        structure, hierarchy, narrowed, rows->items, hierarchy->any_order && narrowed == whole, 0};
-    if (!note_rows(&listing) || (listing.by_trees && !cut_between_trees(&listing)) ||
-        (!listing.by_trees && !sort_by_depth(&listing)))
-        return FAIL_MEMORY(&store->error);
-    hierarchy->by_trees = listing.by_trees;
-    join_neighbours(hierarchy, rows);
+        structure, hierarchy, narrowed, rows, hierarchy->any_order && narrowed == whole, 0};
+    if (!note_rows(&listing)) return FAIL_MEMORY(&store->error);
+    hierarchy->by_trees = listing.by_trees && finish_trees(&listing);
+    if (!hierarchy->by_trees) {
+        if (!sort_by_depth(&listing)) return FAIL_MEMORY(&store->error);
+        join_neighbours(hierarchy, rows);
+    }
     hierarchy->was_any_order = hierarchy->any_order;
     hierarchy->version = version;
     hierarchy->layout_version = store->layout_version;

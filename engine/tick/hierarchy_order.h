@@ -27,7 +27,7 @@ typedef struct hierarchy_order {
 
     /* Working memory of hierarchy_list. */
     uint32_t pass;            /* counts its calls, so that stale notes need no clearing */
-    VECTOR(uint32_t) notes;   /* for each slot: a pass, a depth, a top, then the ancestors' slots */
+    VECTOR(uint32_t) notes;   /* for each slot */
     VECTOR(neap_entity) path; /* from an entity up to its first ancestor with a note */
 } hierarchy_order;
 

@@ -319,6 +319,11 @@ typedef struct command {
     uint64_t data;   /* where its values are in the stream; for a spawn, its first staged row */
 } command;
 
+/* Asks for the memory that later commands will be written to. */
+static inline __attribute__((always_inline)) void command_prefetch(const command *next) {
+    __builtin_prefetch((const void *)((uintptr_t)next + 32 * sizeof *next), 1);
+}
+
 /* Any of the engine's growable arrays. */
 typedef struct vector_view {
     void *items;

@@ -6,10 +6,14 @@ RECORDS bool has_room(const recorder *to) {
     return __builtin_expect(to->commands && to->commands->count < to->commands->capacity, 1);
 }
 
+/* A processor may hold a load back until earlier stores have their addresses, so these first read
+ * all that they need. */
+
 RECORDS void append_command(const recorder *to, size_t row, uint64_t entity, uint64_t data) {
     const size_t count = to->commands->count;
     /* Member by member, as a whole command would be put together on the stack first. */
     command *made = (command *)to->commands->items + count;
+    command_prefetch(made);
     const uint64_t head = to->head + row;
     __builtin_memcpy(made, &head, sizeof head);
     made->entity = entity;
@@ -27,9 +31,10 @@ RECORDS bool has_room_for(const recorder *to, size_t size) {
 /* Returns where the command's values go. */
 RECORDS void *append_values(const recorder *to, size_t row, neap_entity entity, size_t size) {
     const size_t at = to->values->count;
-    to->values->count = at + (size + 7) / 8 * 8;
+    void *values = (uint8_t *)to->values->items + at;
     append_command(to, row, entity, at);
-    return (uint8_t *)to->values->items + at;
+    to->values->count = at + (size + 7) / 8 * 8;
+    return values;
 }
 
 RECORDS bool can_spawn(const recorder *to, size_t row) {
@@ -39,15 +44,17 @@ RECORDS bool can_spawn(const recorder *to, size_t row) {
                             1);
 }
 
-/* Its values go in row `at` of the staging. */
-RECORDS neap_entity append_spawn(const recorder *to, size_t row, size_t at) {
-    const neap_entity placeholder = to->placeholder + (row << to->call_bits) + to->calls[row]++;
-    ++*to->spawns;
-    *to->staged = at + 1;
-    append_command(to, row, 1, at);
-    return placeholder;
+/* Where a member of the next spawn goes. */
+RECORDS void *staged_member(const recorder *to, size_t member, size_t size) {
+    return (uint8_t *)to->columns[member].items + *to->staged * size;
 }
 
-#define STAGE(to, column, at, value)                                                               \
-    __builtin_memcpy((uint8_t *)(to).columns[column].items + (at) * sizeof(value), value,          \
-                     sizeof(value))
+RECORDS neap_entity append_spawn(const recorder *to, size_t row) {
+    const size_t at = *to->staged, spawns = *to->spawns;
+    const uint64_t call = to->calls[row];
+    append_command(to, row, 1, at);
+    *to->staged = at + 1;
+    *to->spawns = spawns + 1;
+    to->calls[row] = call + 1;
+    return to->placeholder + (row << to->call_bits) + call;
+}

@@ -25,7 +25,7 @@ local BARE = "if ($valid && has_room(&$recorder)) append_command(&$recorder, i, 
 local WITH_VALUES = [[if ($valid && has_room_for(&$recorder, $size)) {
 void *to = append_values(&$recorder, i, $entity, $size); $store } else { $call; $open; }]]
 local SPAWN = [[({ neap_entity made; if ($valid && can_spawn(&$recorder, i)) {
-const size_t staged = *$recorder.staged; $stage made = append_spawn(&$recorder, i, staged);
+$find made = append_spawn(&$recorder, i); $stage
 } else if ((made = $call)) $open; made; })]]
 local FORMS =
   { spawn = SPAWN, despawn = BARE, remove = BARE, emit = WITH_VALUES, attach = WITH_VALUES, set = WITH_VALUES }
@@ -33,9 +33,9 @@ local OPEN = "if (!%s.commands) %s = run->calls->recorder(batch, COMMAND_%s, %d)
 
 local function recorder_of(operation) return "recorder_" .. (operation.bundle or "despawns") end
 
----The C for a command's values, the test that they need no check by the engine, and the staging of each member.
+---The C for the initialiser of a command's values, or nil; and for the test that they need no check by the engine.
 local function describe_values(operation, operands)
-  local members, tests, stages, at = {}, { operation.op == "despawn" and "!EDITS" or "1" }, {}, 3
+  local members, tests, at = {}, { operation.op == "despawn" and "!EDITS" or "1" }, 3
   for number, item in ipairs(operation.items or {}) do
     local field, elements = item.field, {}
     for i = 1, field and field.count or 0 do
@@ -46,18 +46,26 @@ local function describe_values(operation, operands)
         or field.type == "enum" and ("%s < %d"):format(element, #field.names)
         or nil
     end
-    if field then
-      stages[#stages + 1] = ("STAGE(%s, %d, staged, values.f%d);"):format(recorder_of(operation), #members, number)
-      members[#members + 1] = "{" .. table.concat(elements, ", ") .. "}"
-    end
+    members[#members + 1] = field and "{" .. table.concat(elements, ", ") .. "}" or nil
   end
-  return members[1] and table.concat(members, ", "), table.concat(tests, " && "), table.concat(stages, " ")
+  return members[1] and table.concat(members, ", "), table.concat(tests, " && ")
+end
+
+---A piece of C for each member of a spawn, where @ is the number in its name, and # its place among the members.
+local function for_members(operation, piece)
+  local pieces = {}
+  for number, item in ipairs(operation.op == "spawn" and operation.items or {}) do
+    pieces[#pieces + 1] = item.field and piece:gsub("[@#]", { ["@"] = number, ["#"] = #pieces }) or nil
+  end
+  return table.concat(pieces, " ")
 end
 
 local function code(operation, operands)
   local op, recorder, bundle = operation.op, recorder_of(operation), operation.bundle or 0
-  local members, valid, stage = describe_values(operation, operands)
-  local parts = { bundle = bundle, recorder = recorder, valid = valid, stage = stage }
+  local members, valid = describe_values(operation, operands)
+  local parts = { bundle = bundle, recorder = recorder, valid = valid }
+  parts.find = for_members(operation, ("void *to@ = staged_member(&%s, #, sizeof values.f@);"):format(recorder))
+  parts.stage = for_members(operation, "__builtin_memcpy(to@, values.f@, sizeof values.f@);")
   -- The engine gets a copy, so that the values can stay in registers.
   parts.values = members and ("(const struct bundle%d[]){values}"):format(bundle) or "NULL"
   parts.size = members and "sizeof values" or "0"
