@@ -157,13 +157,6 @@ local function by_keys(checker, value, keys, place)
   return load_cell(checker, cell, address, entry.offset)
 end
 
----Whether a key is worked out from a place and a step, as in `row[x + dx]`. A list's own counter is not.
-local function is_offset(key)
-  if type(key) ~= "table" then return false end
-  if key.op == "add" and type(key[2]) == "table" and type(key[1]) == "table" then return true end
-  return (key.op == "add" or key.op == "mod" or key.op == "floor") and is_offset(key[1])
-end
-
 local function by_any(checker, value, key_type, key)
   local node = shapes.at_any(checker, value.object.class, key_type)
   local cell = cell_of(checker, node)
@@ -175,7 +168,7 @@ local function by_any(checker, value, key_type, key)
     checker.includes = { "captures.h" }
     key = checker:add { op = "search_keys", second, third, key, fits = "int32" }
   else
-    if is_offset(key) then unrolling.ask(checker) end
+    unrolling.ask_for_key(checker, key)
     key = checker:add { op = "dense_key", key, second, third, fits = "int64" }
   end
   return load_cell(checker, cell, scaled(checker, start, key, cell.width), 0)

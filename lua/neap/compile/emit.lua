@@ -145,6 +145,7 @@ return function(program)
     "#define MAKES_GONE " .. (makes_gone(program) and 1 or 0),
     "#define SPAWNS_NOW " .. (program.spawns_now and 1 or 0),
     header "prelude.h",
+    header "lookups.h",
   }
   for _, name in ipairs(program.includes or {}) do
     lines[#lines + 1] = header(name)

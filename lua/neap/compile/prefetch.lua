@@ -1,4 +1,4 @@
--- Gives each lookup whose id comes from a column the C that prefetches for later rows. See prelude.h.
+-- Gives each lookup whose id comes from a column the C that prefetches for later rows. See lookups.h.
 local field_types = require "neap.data.field_types"
 local operations = require "neap.compile.operations"
 

@@ -47,6 +47,26 @@ function unrolling.ask(checker)
   end
 end
 
+local KEY_DEPTH = 6
+
+---Whether a number comes from a field plus something that is no constant, as in `(e.Tile.y + dy) * WIDTH + x`.
+local function is_offset(operand, depth, has_step)
+  if type(operand) ~= "table" or depth == 0 then return false end
+  if operand.op == "load" or operand.op == "row_load" then return has_step end
+  if not (ARITHMETIC[operand.op] or operand.op == "mod") then return false end
+  has_step = has_step or operand.op == "add" and type(operand[1]) == "table" and type(operand[2]) == "table"
+  return is_offset(operand[1], depth - 1, has_step) or is_offset(operand[2], depth - 1, has_step)
+end
+
+---As `ask`, if a key of a captured array looks like a neighbour's. The gain is less than for a grid, so it is not worth
+---compiling a body again more than once.
+---@param checker neap.Checker
+---@param key neap.Operand
+function unrolling.ask_for_key(checker, key)
+  local system = checker.system
+  if not (system.setbacks or system.compiled) and is_offset(key, KEY_DEPTH, false) then unrolling.ask(checker) end
+end
+
 local function is_small(number) return number % 1 == 0 and math.abs(number) < 2 ^ 31 end
 
 local function may_pin(checker, path, value)
