@@ -1,0 +1,175 @@
+-- One whole game: the colony sample with 200,000 colonists on a map of 512 by 512, at 20 ticks a second. It is timed in
+-- a battle with its fifth and sixth raids.
+local ffi = require "ffi"
+local files = require "neap.base.files"
+
+ffi.cdef "int setenv(const char *name, const char *value, int overwrite);"
+
+local COLONISTS, SIDE, DT = 200000, 512, 1 / 20
+local BATTLE_TICK = 990
+local ROUND = 15 -- ticks, of which the last makes the flow fields
+local WARM_ROUNDS, ROUNDS, SHORT_ROUNDS = 3, 21, 7
+local NO_SPIKE = { at_most = 3 }
+
+-- The machines of the estimate: their cores, and the bytes a second that their memory is assumed to give.
+local MACHINES = { { 16, 60e9 }, { 64, 200e9 } }
+
+local function open(bench, options, snapshot)
+  local script = setfenv(assert(loadfile "samples/colony.lua"), setmetatable({ print = function() end }, { __index = _G }))
+  options.compile, options.dt, options.params = true, DT, { colonists = COLONISTS, side = SIDE }
+  local world = bench.world(options):use(script())
+  world:step(0)
+  if snapshot then world:restore(snapshot) end
+  return world
+end
+
+---Adds a round's ticks to a list, and returns its seconds. A tick's time includes all that `step` does after it.
+local function play(bench, world, ticks)
+  local total = 0
+  for _ = 1, ROUND do
+    local before, start = world:stats(), bench.now()
+    world:step()
+    local seconds, after = bench.now() - start, world:stats()
+    total = total + seconds
+    ticks[#ticks + 1] = {
+      seconds = seconds,
+      is_plain = world.tick % ROUND ~= 0,
+      grows = after.entities > before.entities,
+      collects = after.strings < before.strings,
+    }
+  end
+  return total
+end
+
+local function play_rounds(bench, world, rounds)
+  local ticks = {}
+  for _ = 1, rounds do
+    play(bench, world, ticks)
+  end
+  return ticks
+end
+
+---The seconds that this share of the ticks stay within: of all, or of those that have the key.
+local function quantile(ticks, share, key)
+  local list = {}
+  for _, tick in ipairs(ticks) do
+    if not key or tick[key] then list[#list + 1] = tick.seconds end
+  end
+  table.sort(list)
+  return assert(list[math.ceil(#list * share)], "no tick was of the kind that is measured")
+end
+
+local function report_worst(bench, label, ticks, key)
+  bench.ratio(label .. ": worst tick / median", quantile(ticks, 1, key), quantile(ticks, 0.5), NO_SPIKE)
+end
+
+local function is_compiled(world)
+  for _, entry in ipairs(world:plan()) do
+    if not entry.kernel and not entry.uses.on and entry.body ~= "compiled" then
+      assert(entry.will_compile, entry.not_compiled)
+      return false
+    end
+  end
+  return true
+end
+
+---Plays from the start with an empty cache, and returns a snapshot of the battle.
+local function start_cold(bench)
+  local world, ticks = open(bench, { threads = 2 }), {}
+  repeat
+    play(bench, world, ticks)
+  until is_compiled(world)
+  report_worst(bench, "bodies swapped in, cold cache", ticks, "is_plain")
+  world:step(BATTLE_TICK - world.tick)
+  local snapshot = world:snapshot()
+  bench.close()
+  return snapshot
+end
+
+---Returns the mean seconds of a tick on one thread, and the core's bytes.
+local function measure_battle(bench, snapshot)
+  local two = open(bench, { threads = 2 }, snapshot)
+  report_worst(bench, "bodies swapped in, warm cache", play_rounds(bench, two, WARM_ROUNDS), "is_plain")
+  local one = open(bench, { threads = 1 }, snapshot)
+  one:step(WARM_ROUNDS * ROUND)
+  local alone, shared, gains, total = {}, {}, {}, 0
+  for round = 1, ROUNDS do
+    local seconds = play(bench, one, alone)
+    gains[round], total = seconds / play(bench, two, shared), total + seconds
+  end
+  assert(one:hash() == two:hash(), "the two worlds should agree")
+  table.sort(gains)
+
+  local stats = two:stats()
+  for threads, ticks in ipairs { alone, shared } do
+    local on = threads == 1 and "1 thread" or "2 threads"
+    bench.report("median tick on " .. on, quantile(ticks, 0.5) * 1e3, "ms")
+    bench.report("99th percentile on " .. on, quantile(ticks, 0.99) * 1e3, "ms", nil, "flow fields are made")
+  end
+  bench.report("1 thread / 2", gains[(ROUNDS + 1) / 2], "x", { at_least = 1.8 }, "over rounds of 15 ticks")
+  bench.report("the core's memory", stats.memory / 1e6, "MB", nil, ("%d units"):format(stats.entities))
+  report_worst(bench, "a table grows, as a raid comes", shared, "grows")
+  bench.close()
+  return total / #alone, stats.memory
+end
+
+-- The colony has no strings. So each colonist gets a label, and one in a hundred of those changes in each tick.
+local function measure_strings(bench, snapshot)
+  local world = open(bench, { threads = 2 }, snapshot)
+  world:component("Label", { text = "string" })
+  world:spawn_many(COLONISTS, { Label = {} }, function(e, i) e.Label.text = "colonist " .. i end)
+  world:system {
+    name = "relabel",
+    write = { "Label" },
+    compile = true,
+    each = function(e, ctx)
+      if ctx:random() < 0.01 then e.Label.text = ("%d, seen at %d"):format(e.id, ctx.tick) end
+    end,
+  }
+  world:step(WARM_ROUNDS * ROUND)
+  local ticks = play_rounds(bench, world, SHORT_ROUNDS)
+  for _, tick in ipairs(ticks) do
+    tick.collects = tick.collects and tick.is_plain
+  end
+  report_worst(bench, "strings are collected", ticks, "collects")
+  bench.close()
+end
+
+-- The profile's clock readings cost time, so the share is taken from a world of its own.
+local function measure_share(bench, snapshot)
+  local world = open(bench, { threads = 2, profile = true }, snapshot)
+  world:step(WARM_ROUNDS * ROUND)
+  local before = world:stats()
+  world:step(SHORT_ROUNDS * ROUND)
+  local after = world:stats()
+  local serial, parallel = after.serial_seconds - before.serial_seconds, after.parallel_seconds - before.parallel_seconds
+  bench.report("serial share", 100 * serial / (serial + parallel), "%")
+  bench.close()
+  return serial / (serial + parallel)
+end
+
+local function estimate(bench, seconds, share, bytes)
+  for _, machine in ipairs(MACHINES) do
+    local cores, bandwidth = unpack(machine)
+    local tick = seconds * share + math.max(seconds * (1 - share) / cores, 2 * bytes / bandwidth)
+    local detail = ("a mean tick of %.1f ms, with memory at %d GB/s"):format(tick * 1e3, bandwidth / 1e9)
+    bench.report(("an estimate, not a measurement: 1 thread / %d"):format(cores), seconds / tick, "x", nil, detail)
+  end
+  print "  The estimate assumes cores like these, that serial work overlaps nothing, and that the rest splits evenly at no"
+  print "  cost, unless it waits for memory: each byte that the core holds is taken to be read and written once a tick."
+end
+
+local function measure(bench)
+  local snapshot = start_cold(bench)
+  local seconds, bytes = measure_battle(bench, snapshot)
+  measure_strings(bench, snapshot)
+  estimate(bench, seconds, measure_share(bench, snapshot), bytes)
+end
+
+return function(bench)
+  local cache = assert(files.make_private(files.temporary_folder() .. "/neap-bench."))
+  ffi.C.setenv("XDG_CACHE_HOME", cache, 1)
+  local ok, problem = pcall(measure, bench)
+  files.remove(cache)
+  assert(ok, problem)
+end
