@@ -15,7 +15,8 @@ local NO_SPIKE = { at_most = 3 }
 local MACHINES = { { 16, 60e9 }, { 64, 200e9 } }
 
 local function open(bench, options, snapshot)
-  local script = setfenv(assert(loadfile "samples/colony.lua"), setmetatable({ print = function() end }, { __index = _G }))
+  local script = assert(loadfile "samples/colony.lua")
+  setfenv(script, setmetatable({ print = function() end }, { __index = _G }))
   options.compile, options.dt, options.params = true, DT, { colonists = COLONISTS, side = SIDE }
   local world = bench.world(options):use(script())
   world:step(0)
@@ -30,12 +31,15 @@ local function play(bench, world, ticks)
     local before, start = world:stats(), bench.now()
     world:step()
     local seconds, after = bench.now() - start, world:stats()
+    local is_plain, spawns = world.tick % ROUND ~= 0, after.entities > before.entities
     total = total + seconds
     ticks[#ticks + 1] = {
       seconds = seconds,
-      is_plain = world.tick % ROUND ~= 0,
-      grows = after.entities > before.entities,
-      collects = after.strings < before.strings,
+      is_plain = is_plain,
+      spawns = spawns,
+      -- The index grows in the tick after its table.
+      grows = spawns or #ticks > 0 and ticks[#ticks].spawns,
+      collects = is_plain and after.strings < before.strings,
     }
   end
   return total
@@ -78,8 +82,9 @@ local function start_cold(bench)
   local world, ticks = open(bench, { threads = 2 }), {}
   repeat
     play(bench, world, ticks)
-  until is_compiled(world)
+  until is_compiled(world) or world.tick > BATTLE_TICK
   report_worst(bench, "bodies swapped in, cold cache", ticks, "is_plain")
+  assert(world.tick <= BATTLE_TICK, "the bodies took too long to build; is the machine busy?")
   world:step(BATTLE_TICK - world.tick)
   local snapshot = world:snapshot()
   bench.close()
@@ -127,11 +132,7 @@ local function measure_strings(bench, snapshot)
     end,
   }
   world:step(WARM_ROUNDS * ROUND)
-  local ticks = play_rounds(bench, world, SHORT_ROUNDS)
-  for _, tick in ipairs(ticks) do
-    tick.collects = tick.collects and tick.is_plain
-  end
-  report_worst(bench, "strings are collected", ticks, "collects")
+  report_worst(bench, "strings are collected", play_rounds(bench, world, SHORT_ROUNDS), "collects")
   bench.close()
 end
 
@@ -142,10 +143,11 @@ local function measure_share(bench, snapshot)
   local before = world:stats()
   world:step(SHORT_ROUNDS * ROUND)
   local after = world:stats()
-  local serial, parallel = after.serial_seconds - before.serial_seconds, after.parallel_seconds - before.parallel_seconds
-  bench.report("serial share", 100 * serial / (serial + parallel), "%")
+  local serial = after.serial_seconds - before.serial_seconds
+  local share = serial / (serial + after.parallel_seconds - before.parallel_seconds)
+  bench.report("serial share", 100 * share, "%")
   bench.close()
-  return serial / (serial + parallel)
+  return share
 end
 
 local function estimate(bench, seconds, share, bytes)
@@ -155,8 +157,8 @@ local function estimate(bench, seconds, share, bytes)
     local detail = ("a mean tick of %.1f ms, with memory at %d GB/s"):format(tick * 1e3, bandwidth / 1e9)
     bench.report(("an estimate, not a measurement: 1 thread / %d"):format(cores), seconds / tick, "x", nil, detail)
   end
-  print "  The estimate assumes cores like these, that serial work overlaps nothing, and that the rest splits evenly at no"
-  print "  cost, unless it waits for memory: each byte that the core holds is taken to be read and written once a tick."
+  print "  The estimate assumes cores like these, that serial work overlaps nothing, and that the rest splits evenly"
+  print "  at no cost unless it waits for memory. Each byte that the core holds counts as read and written once a tick."
 end
 
 local function measure(bench)

@@ -50,6 +50,10 @@ void map_replace(map *map, const void *key, size_t size, void *value) {
     *probe(map, hash, key, size) = (map_entry){hash, key, size, value};
 }
 
+void map_prefetch(const map *map, uint64_t hash) {
+    if (map->count) __builtin_prefetch(&map->entries[hash & (map->capacity - 1)]);
+}
+
 void map_remove(map *map, const void *key, size_t size) {
     if (!map->count) return;
     const size_t mask = map->capacity - 1;

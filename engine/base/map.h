@@ -17,4 +17,6 @@ bool map_put(memory *memory, map *map, const void *key, size_t size, void *value
 /* The key must be there. The entry borrows this copy of it from now on. */
 void map_replace(map *map, const void *key, size_t size, void *value);
 void map_remove(map *map, const void *key, size_t size);
+/* Asks for the memory that a key will be looked for in. `hash` is its XXH3_64bits. */
+void map_prefetch(const map *map, uint64_t hash);
 void map_free(memory *memory, map *map);

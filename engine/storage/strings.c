@@ -3,6 +3,11 @@
 #include "base/critical_section.h"
 #include "base/hash.h"
 
+static const size_t AHEAD = 8;
+
+/* A sweep frees this many strings, and twice as many as have been made since the last. */
+static const size_t LEAST_SWEEP = 2048;
+
 typedef struct string {
     uint64_t hash;
     size_t length;
@@ -56,6 +61,7 @@ static string *add(memory *memory, strings *strings, const char *text, size_t le
     else
         strings->free.count--;
     strings->count++;
+    strings->made++;
     strings->debt += length + CACHE_LINE;
     return made;
 }
@@ -68,6 +74,7 @@ bool strings_intern(memory *memory, strings *strings, const char *text, size_t l
     os_mutex_lock(&strings->lock);
     const string *found = map_get(&strings->by_text, text, length);
     if (!found) found = add(memory, strings, text, length);
+    if (found && found->handle < strings->unswept) bits_put(&strings->kept, found->handle, true);
     os_mutex_unlock(&strings->lock);
     critical_section_leave();
     if (found) *handle = found->handle;
@@ -94,21 +101,44 @@ int strings_compare(const strings *strings, neap_string a, neap_string b) {
     return order ? order : (a_length > b_length) - (a_length < b_length);
 }
 
-void strings_keep_marked(memory *memory, strings *strings, const bytes *marks) {
-    for (neap_string handle = strings_limit(strings) - 1; handle > 0; handle--) {
-        string **unused = cell(strings, handle);
-        if (!*unused || bits_has(marks, handle)) continue;
+/* The strings and their entries in the map lie all over memory, so each is asked for ahead. */
+static void sweep(memory *memory, strings *strings, size_t most) {
+    const size_t first = strings->free.count;
+    while (strings->unswept && strings->free.count - first < most) {
+        const neap_string handle = --strings->unswept;
+        if (handle && !bits_has(&strings->kept, handle) && *cell(strings, handle))
+            strings->free.items[strings->free.count++] = handle;
+    }
+    const neap_string *handles = strings->free.items;
+    for (size_t i = first, end = strings->free.count; i < end; i++) {
+        if (i + AHEAD * 2 < end) __builtin_prefetch(*cell(strings, handles[i + AHEAD * 2]));
+        if (i + AHEAD < end)
+            map_prefetch(&strings->by_text, (*cell(strings, handles[i + AHEAD]))->hash);
+        string **unused = cell(strings, handles[i]);
         map_remove(&strings->by_text, (*unused)->text, (*unused)->length);
         memory_free(memory, *unused);
         *unused = NULL;
-        strings->free.items[strings->free.count++] = handle;
         strings->count--;
     }
+    strings->made = 0;
+    if (!strings->unswept) VECTOR_FREE(memory, &strings->kept);
+}
+
+void strings_sweep(memory *memory, strings *strings) {
+    sweep(memory, strings, LEAST_SWEEP + strings->made * 2);
+}
+
+void strings_keep_marked(memory *memory, strings *strings, bytes *marks) {
+    sweep(memory, strings, SIZE_MAX);
+    SWAP(strings->kept, *marks);
+    strings->unswept = strings_limit(strings);
     strings->debt = 0;
+    strings_sweep(memory, strings);
 }
 
 void strings_free(memory *memory, strings *strings) {
     strings_keep_marked(memory, strings, &(bytes){0});
+    sweep(memory, strings, SIZE_MAX);
     for (unsigned page = 0; page < STRING_PAGES; page++) memory_free(memory, strings->pages[page]);
     VECTOR_FREE(memory, &strings->free);
     map_free(memory, &strings->by_text);

@@ -19,6 +19,12 @@ typedef struct strings {
     VECTOR(neap_string) free;
     size_t count;
     size_t debt; /* bytes interned since the last collection */
+
+    /* Freeing is spread over several ticks. A string below `unswept` goes unless it has a bit in
+     * `kept`, which interning it sets. */
+    neap_string unswept;
+    bytes kept;
+    size_t made; /* since the last sweep */
 } strings;
 
 void strings_init(strings *strings);
@@ -33,6 +39,10 @@ int strings_compare(const strings *strings, neap_string a, neap_string b);
 /* One past the highest handle. */
 uint32_t strings_limit(const strings *strings);
 
-/* Frees every string whose bit is not set. */
-void strings_keep_marked(memory *memory, strings *strings, const bytes *marks);
+/* Starts to free every string whose bit is not set. It takes `marks`, which has a bit for each
+ * handle. */
+void strings_keep_marked(memory *memory, strings *strings, bytes *marks);
+
+/* Frees some more of them. Call this often, between runs. */
+void strings_sweep(memory *memory, strings *strings);
 void strings_free(memory *memory, strings *strings);

@@ -111,6 +111,7 @@ void collect_strings(collector *collector, structure *structure, const sync_queu
     store *store = &structure->store;
     strings *strings = &store->strings;
     list_pool *lists = &store->lists;
+    strings_sweep(&store->memory, strings);
     /* Relaxed: no run is going on. */
     const size_t debt = strings->debt + atomic_load_explicit(&lists->debt, memory_order_relaxed);
     if (collector->credit + debt / 8 <= collector->cost) return;

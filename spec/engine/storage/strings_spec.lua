@@ -48,6 +48,21 @@ describe("a string field", function()
     assert.equal(0, world:stats().strings)
   end)
 
+  it("is freed over several ticks if many go at once, but not if it is used again meanwhile", function()
+    local count = 20000
+    world:spawn_many(count, { Name = {} }, function(e, i) e.Name.text = "old " .. i end)
+    world:step()
+    world:each({ write = { "Name" } }, function(e) e.Name.text = "" end)
+    for _ = 1, 1000 do
+      if world:stats().strings == count then world:step() end
+    end
+    assert.is_true(world:stats().strings > count / 2 and world:stats().strings < count)
+    local old, new = world:spawn { Name = { text = "old 1" } }, world:spawn { Name = { text = "new" } }
+    world:step(20)
+    assert.equal(2, world:stats().strings)
+    assert.same({ "old 1", "new" }, { world:get(old, "Name").text, world:get(new, "Name").text })
+  end)
+
   it("is hashed by its text, not by what was interned before", function()
     local function hash(...)
       start()
