@@ -40,7 +40,7 @@ end
 
 local function system_of(ctx)
   local meta = type(ctx) == "table" and get_metatable(ctx)
-  return meta and rawget(meta, KEY)
+  return meta and rawget(meta, KEY) or nil
 end
 
 ---The system of a `ctx` whose run is in progress.

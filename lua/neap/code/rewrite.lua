@@ -268,7 +268,7 @@ local function add_call(plan, pc)
   local loads = naming_loads(code, at)
   if loads[2] and written_at(code, pc) == pc then
     local list, shape = flatten.call(plan, pc, at)
-    if list then plan.add(pc, finish_literal(code[pc].a, list, shape)) end
+    if list and shape then plan.add(pc, finish_literal(code[pc].a, list, shape)) end
   end
   if
     is_only_tested(code, pc)

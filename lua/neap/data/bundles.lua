@@ -32,7 +32,7 @@ local C = native.C
 ---@field encoders table<string, function>? see literals.lua
 
 ---@class neap.State
----@field encoded neap.BundleNode|false|nil
+---@field encoded neap.BundleNode|false
 
 local bundles = {}
 

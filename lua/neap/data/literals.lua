@@ -6,6 +6,7 @@
 local buffer = require "string.buffer"
 local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
+local new_table = require "table.new"
 local values = require "neap.data.values"
 
 ---A key of a constructor, with one of the other three.
@@ -125,8 +126,8 @@ local function make_helper(helpers, shape)
   return helpers[shape]
 end
 
----By the shape's entries, serialised.
+---By the shape's entries, serialised. It starts large, since a trace that looked up a key exits once the table grows.
 ---@type table<string, fun(callee: any, ctx: any, name: any, list: any[]): table>
-literals.helpers = setmetatable({}, { __index = make_helper })
+literals.helpers = setmetatable(new_table(0, 1024), { __index = make_helper })
 
 return literals

@@ -17,6 +17,7 @@ return function(bridge)
     schema_count = 0,
     prefabs = {},
     bundles = bundles.root(),
+    encoded = false,
     numbers = ffi.new "double[64]",
     capacity = 64,
     systems = {},
