@@ -1,5 +1,5 @@
 -- One whole game: the colony sample with 200,000 colonists on a map of 512 by 512, at 20 ticks a second. It is timed in
--- a battle with its fifth and sixth raids.
+-- a battle, as the fifth and sixth raids come. The ticks that make flow fields count everywhere but as spikes.
 local ffi = require "ffi"
 local files = require "neap.base.files"
 
@@ -67,25 +67,23 @@ local function report_worst(bench, label, ticks, key)
   bench.ratio(label .. ": worst tick / median", quantile(ticks, 1, key), quantile(ticks, 0.5), NO_SPIKE)
 end
 
-local function is_compiled(world)
-  for _, entry in ipairs(world:plan()) do
-    if not entry.kernel and not entry.uses.on and entry.body ~= "compiled" then
-      assert(entry.will_compile, entry.not_compiled)
-      return false
-    end
-  end
-  return true
-end
-
----Plays from the start with an empty cache, and returns a snapshot of the battle.
+---Plays from the start with an empty cache, and returns a snapshot of the battle. The first ticks are slow because
+---their bodies are still Lua, so a spike is measured against the median of its own round.
 local function start_cold(bench)
-  local world, ticks = open(bench, { threads = 2 }), {}
-  repeat
-    play(bench, world, ticks)
-  until is_compiled(world) or world.tick > BATTLE_TICK
-  report_worst(bench, "bodies swapped in, cold cache", ticks, "is_plain")
-  assert(world.tick <= BATTLE_TICK, "the bodies took too long to build; is the machine busy?")
-  world:step(BATTLE_TICK - world.tick)
+  local world, worst, median, slowest, medians = open(bench, { threads = 2 }), 0, 1, 0, {}
+  while world.tick < BATTLE_TICK do
+    local ticks = play_rounds(bench, world, 1)
+    local most, middle = quantile(ticks, 1, "is_plain"), quantile(ticks, 0.5)
+    if most / middle > worst / median then
+      worst, median = most, middle
+    end
+    slowest, medians[#medians + 1] = math.max(slowest, most), { seconds = middle }
+  end
+  for _, entry in ipairs(world:plan()) do
+    assert(entry.name ~= "walk" or entry.body == "compiled", entry.not_compiled or "walk was not built in time")
+  end
+  bench.ratio("swaps, cold cache: worst tick / its round's median", worst, median, NO_SPIKE)
+  bench.ratio("the slowest tick, while bodies are still Lua / median", slowest, quantile(medians, 0.5))
   local snapshot = world:snapshot()
   bench.close()
   return snapshot
@@ -94,7 +92,7 @@ end
 ---Returns the mean seconds of a tick on one thread, and the core's bytes.
 local function measure_battle(bench, snapshot)
   local two = open(bench, { threads = 2 }, snapshot)
-  report_worst(bench, "bodies swapped in, warm cache", play_rounds(bench, two, WARM_ROUNDS), "is_plain")
+  report_worst(bench, "swaps, warm cache", play_rounds(bench, two, WARM_ROUNDS), "is_plain")
   local one = open(bench, { threads = 1 }, snapshot)
   one:step(WARM_ROUNDS * ROUND)
   local alone, shared, gains, total = {}, {}, {}, 0

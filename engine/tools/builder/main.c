@@ -79,7 +79,9 @@ static bool deliver(char **arguments) {
     if (!bytes) return complain("read", path);
     cache(arguments[ENTRY], bytes, size);
     snprintf(path, sizeof path, "%s/sealed", arguments[FOLDER]);
-    FILE *file = fopen(path, "wb");
+    /* It is empty. On ext4, truncating it would send it to the disk, and closing it would then hold
+     * up the world's tick. */
+    FILE *file = fopen(path, "ab");
     bool written = file && fwrite(bytes, 1, size, file) == size;
     if (file && fclose(file) != 0) written = false;
     free(bytes);

@@ -113,6 +113,8 @@ end
 ---@param text string
 function cache.write_note(name, text)
   local path = cache.path_to_write(name .. ".note")
+  -- ext4 sends a file that was truncated to the disk as it is closed, which can hold up a tick for milliseconds.
+  if path then disk.remove(path) end
   local file = path and disk.open(path, "wb")
   if not file then return end
   file:write(native.digest(name .. text), " ", text)

@@ -357,7 +357,9 @@ function compile.settle(state, ticks, left)
     local candidate = compiler.candidates[i]
     if candidate.system.parallel then candidate.seconds = candidate.seconds + compiler.unseen end
     if is_busy(candidate) or candidate.system.parallel then compiler.has_busy = true end
-    if is_busy(candidate) and (candidate.is_building or now() < until_time) then move_along(candidate, until_time) end
+    -- Asking after a build is quick, so it may follow a full slice. Starting or loading one may not be.
+    local latest = until_time + (candidate.is_building and SLICE_SECONDS or 0)
+    if is_busy(candidate) and now() < latest then move_along(candidate, until_time) end
   end
   if compiler.auto_parallel[1] then auto_parallel.settle(state, compiler.unseen, compiler.unseen_ticks) end
   compiler.unseen, compiler.unseen_ticks = 0, 0

@@ -72,7 +72,8 @@ end
 ---Raises if there is no room for a temporary file.
 local function load_bytes(state, library, bytes)
   local path = files.make_temporary()
-  local written, problem = pcall(files.write, path, bytes)
+  -- It is empty, and truncating is slow: see cache.write_note.
+  local written, problem = pcall(files.write, path, bytes, "ab")
   local loaded = written and load_file(state, library, path)
   disk.remove(path)
   if not written then error(problem, 0) end
