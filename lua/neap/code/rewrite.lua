@@ -267,7 +267,7 @@ local function add_call(plan, pc)
   if not top or load.op == "FNEW" and not plan.targets[at + 1] then return end
   local loads = naming_loads(code, at)
   if loads[2] and written_at(code, pc) == pc then
-    local list, shape = flatten.call(plan, pc, at)
+    local list, shape = flatten.call(plan, pc, assert(at))
     if list and shape then plan.add(pc, finish_literal(code[pc].a, list, shape)) end
   end
   if
