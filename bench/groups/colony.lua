@@ -60,7 +60,8 @@ local function quantile(ticks, share, key)
     if not key or tick[key] then list[#list + 1] = tick.seconds end
   end
   table.sort(list)
-  return assert(list[math.ceil(#list * share)], "no tick was of the kind that is measured")
+  assert(list[1], "no tick was of the kind that is measured")
+  return list[math.ceil(#list * share)]
 end
 
 local function report_worst(bench, label, ticks, key)

@@ -39,13 +39,12 @@ static const rational FAR_TAIL = {
      7.86869131145613259100e-4, 1.84631831751005468180e-5, 1.42151175831644588870e-7,
      2.04426310338993978564e-15}};
 
+/* The numerator and the denominator take a lane each. */
 static inline double evaluate(const rational terms, double x) {
-    double above = terms[0][TERMS - 1], below = terms[1][TERMS - 1];
-    for (int i = TERMS - 2; i >= 0; i--) {
-        above = above * x + terms[0][i];
-        below = below * x + terms[1][i];
-    }
-    return above / below;
+    double __attribute__((vector_size(16))) both = {terms[0][TERMS - 1], terms[1][TERMS - 1]};
+    for (int i = TERMS - 2; i >= 0; i--)
+        both = both * x + (__typeof__(both)){terms[0][i], terms[1][i]};
+    return both[0] / both[1];
 }
 
 double distribution_normal(double unit) {
