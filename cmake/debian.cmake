@@ -12,6 +12,10 @@ foreach(file ${others})
   file(READ ${file} text)
   file(APPEND ${usr}/share/doc/neap/copyright "\n---- ${name} ----\n\n${text}")
 endforeach()
+# The manual links to the samples and the licence beside it.
+foreach(name README.md CHANGELOG.md LICENSE docs samples)
+  file(CREATE_LINK ../../neap/${name} ${usr}/share/doc/neap/${name} SYMBOLIC)
+endforeach()
 
 # Debian's LuaJIT looks for C modules only in the architecture's folder.
 if(NOT "${CPACK_NEAP_BINDING}" STREQUAL "${CPACK_NEAP_DEBIAN_BINDING}")

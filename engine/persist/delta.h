@@ -1,5 +1,5 @@
 /* Deltas: a world's body, written as changes to the sources of an earlier one (see outline.h).
- * docs/save-format.md describes the bytes. delta_write.c makes them, and delta_read.c checks them
+ * docs/formats.md describes the bytes. delta_write.c makes them, and delta_read.c checks them
  * and gives the body back, which is then loaded as any that came as a string. */
 #pragma once
 

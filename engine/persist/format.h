@@ -1,4 +1,4 @@
-/* The constants of a save. docs/save-format.md is the contract: every file that a release has
+/* The constants of a save. docs/formats.md is the contract: every file that a release has
  * written must open for ever, so nothing here may change its meaning. */
 #pragma once
 

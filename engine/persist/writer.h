@@ -1,4 +1,4 @@
-/* Writing the body of a save or a snapshot: a list of sections, as docs/save-format.md describes.
+/* Writing the body of a save or a snapshot: a list of sections, as docs/formats.md describes.
  * After the first failure every call does nothing, so `failed` needs checking only at the end. */
 #pragma once
 

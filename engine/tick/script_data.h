@@ -61,7 +61,7 @@ typedef struct script_hooks {
 typedef struct script_data {
     const script_hooks *hooks; /* NULL without a scripting host */
     bytes carried;             /* without one, the bytes that were loaded */
-    bytes origin;              /* how the world was declared: see docs/save-format.md */
+    bytes origin;              /* how the world was declared: see docs/formats.md */
     memory origin_memory;      /* apart, so that a world at its limit can still be saved */
     bool has_templates;        /* some default or prefab has an object that each entity copies */
 } script_data;

@@ -11,8 +11,6 @@ from conftest import ROOT, program, python
 def test_the_manuals_examples_print_what_it_says(capsys):
     page, names = (ROOT / "docs/python.md").read_text(), {}
     Path("samples").symlink_to(ROOT / "samples")
-    for name, code in re.findall(r"`(\S+)`:\n\n```lua\n(.*?)```", page, re.S):
-        Path(name).write_text(code)
     examples = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", page, re.S)
     assert len(examples) == page.count("```python") > 0
     for code, expected in examples:

@@ -4,8 +4,6 @@ local support = require "spec.support"
 
 local shell = installed.shell
 
-local function block(heading, language) return installed.block("docs/installing.md", heading, language or "sh") end
-
 ---A copy of the sources as they are now, committed or not.
 local function checkout()
   local folder = installed.folder()
@@ -19,12 +17,14 @@ describe("from its sources, #slow Neap", function()
 
   it("builds as a rock, which needs them no longer", function()
     local sources, home = checkout(), installed.folder()
-    shell(sources, block "A rock", { HOME = home, CMAKE_BUILD_TYPE = "None" })
+    local make = 'luarocks --lua-version 5.1 make --tree "$HOME/rocks" --deps-mode none'
+    shell(sources, make, { HOME = home, CMAKE_BUILD_TYPE = "None" })
     shell(home, 'rm -r "$SOURCES"', { SOURCES = sources })
     local rock = shell(home, "luarocks --lua-version 5.1 show --tree rocks --rock-dir neap"):match "[^\n]+"
     installed.try_program(home .. "/rocks/bin/neap", rock .. "/samples")
     installed.try_luajit(home .. "/rocks")
     installed.check_licences(home .. "/rocks")
+    installed.check_manual(rock)
     assert.equal("", shell(home, "luarocks --lua-version 5.1 remove --tree rocks neap >&2; find rocks -name 'neap*'"))
   end)
 
@@ -33,12 +33,20 @@ describe("from its sources, #slow Neap", function()
     shell(sources, "git init -qb main; git add .; git -c user.name=spec -c user.email=spec@localhost commit -qm all")
     support.write(folder .. "/embed.c", support.read "samples/embed.c")
     support.write(folder .. "/frost.c", support.read "samples/packs/frost/frost.c")
-    support.write(folder .. "/CMakeLists.txt", block("FetchContent", "cmake") .. [[
+    support.write(folder .. "/CMakeLists.txt", [[
+      cmake_minimum_required(VERSION 3.21)
+      project(game C)
+      include(FetchContent)
+      FetchContent_Declare(neap GIT_REPOSITORY "${NEAP_URL}" GIT_TAG main)
+      FetchContent_MakeAvailable(neap)
+      add_executable(game embed.c)
+      target_link_libraries(game PRIVATE neap::static)
       add_executable(linked embed.c)
       target_link_libraries(linked PRIVATE neap::neap)
       add_library(frost MODULE frost.c)
       target_link_libraries(frost PRIVATE neap::headers)]])
-    local output = shell(folder, block "FetchContent" .. "out/linked", { NEAP_URL = "file://" .. sources })
+    local build = 'cmake -B out -DNEAP_URL="$NEAP_URL"; cmake --build out; out/game; out/linked'
+    local output = shell(folder, build, { NEAP_URL = "file://" .. sources })
     assert.matches("5 s: 0 in the air.*5 s: 0 in the air", output)
     local built = folder .. "/out/_deps/neap-"
     installed.try_program(built .. "build/neap", built .. "src/samples")

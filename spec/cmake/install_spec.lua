@@ -8,15 +8,10 @@ local LANDED = "5 s: 0 in the air"
 
 local function block(heading, language) return installed.block("docs/installing.md", heading, language or "sh") end
 
-describe("the manual", function()
-  it("links only to what is installed beside it", function()
-    local beside = { samples = true, ["README.md"] = true, ["CHANGELOG.md"] = true, LICENSE = true }
-    for page in lfs.dir "docs" do
-      for name in (page:find "%.md$" and support.read("docs/" .. page) or ""):gmatch "%]%(%.%./([^/#)]+)" do
-        assert(beside[name], ("docs/%s links to %s, which is only in the checkout"):format(page, name))
-      end
-    end
-  end)
+describe("the installed manual", function()
+  after_each(support.cleanup)
+
+  it("has all that it links to", function() installed.check_manual(installed.prefix() .. "/share/neap") end)
 end)
 
 describe("the source rock", function()
@@ -37,7 +32,7 @@ describe("an installed prefix, once moved, #slow", function()
   lazy_setup(function()
     local home = support.folder()
     assert(lfs.link(installed.BUILD, home .. "/build", true))
-    assert.matches("-0.169087605", shell(home, block "A prefix"), 1, true)
+    assert.matches("-0.169087605", shell(home, block "Packages"), 1, true)
     prefix = installed.folder() .. "/neap été"
     assert(os.rename(home .. "/.local", prefix))
   end)
@@ -77,24 +72,31 @@ describe("an installed prefix, once moved, #slow", function()
   it("gives CMake a shared library, a static one, headers for a pack, and the program", function()
     local folder = project()
     support.write(folder .. "/clash.c", "int table_add, memory_alloc, error_set, standard_packs;\n")
-    support.write(folder .. "/CMakeLists.txt", block("From CMake", "cmake") .. [[
+    local start = "cmake_minimum_required(VERSION 3.21)\nproject(game C)\n"
+    support.write(folder .. "/CMakeLists.txt", start .. block("From CMake", "cmake") .. [[
+      add_library(frost MODULE frost.c)
+      set_target_properties(frost PROPERTIES PREFIX "")
+      target_link_libraries(frost PRIVATE neap::headers)
       add_executable(whole embed.c clash.c)
       target_link_libraries(whole PRIVATE neap::static)
       add_custom_target(info COMMAND neap::program pack info $<TARGET_FILE:frost> VERBATIM)]])
     -- CMake comes to it by a link, as it does to /usr/lib by /lib.
     assert(lfs.link(prefix .. "/lib", folder .. "/lib", true))
-    assert.matches(LANDED, shell(folder, block "From CMake", { PREFIX = folder }))
+    local build = 'cmake -B out -DCMAKE_PREFIX_PATH="$PREFIX"; cmake --build out; out/game'
+    assert.matches(LANDED, shell(folder, build, { PREFIX = folder }))
     assert.matches(LANDED, shell(folder, "out/whole"))
     assert.not_matches("libneap", shell(folder, "readelf -d out/whole out/frost.so"))
     assert.matches("march", shell(folder, "cmake --build out --target info"))
   end)
 
   it("gives pkg-config the shared library and the static one", function()
-    local static = [[
+    local script = [[export PKG_CONFIG_PATH="$PREFIX/lib/pkgconfig"
+      eval "cc embed.c $(pkg-config --cflags --libs neap) -o game"
+      LD_LIBRARY_PATH="$PREFIX/lib" ./game
       libs=$(pkg-config --cflags --static --libs neap)
       eval "cc embed.c ${libs/-lneap/-l:libneap.a} -o whole"
       ./whole]]
-    local output = shell(project(), block "From pkg-config" .. static, { PREFIX = prefix })
+    local output = shell(project(), script, { PREFIX = prefix })
     assert.matches(LANDED .. ".*" .. LANDED, output)
   end)
 
@@ -123,6 +125,7 @@ describe("cpack #slow", function()
     shell(folder, 'tar -xf "$FROM"/neap-*.tar.gz --strip-components=1', { FROM = pack "TGZ" })
     installed.try_program(folder .. "/bin/neap", folder .. "/share/neap/samples")
     installed.check_licences(folder)
+    installed.check_manual(folder .. "/share/neap")
   end)
 
   it("makes a .deb that asks for what it needs, and is where Debian's LuaJIT looks", function()
@@ -134,6 +137,8 @@ describe("cpack #slow", function()
     local least = depends:match "^libluajit2%-5%.1%-2 %(>= 2%.1%-2023%d+%) | libluajit%-5%.1%-2 %(>= (.-)%)"
     shell(folder, "dpkg --compare-versions 2.1.0~beta3+git20220320+dfsg-4.1 lt " .. least)
     installed.check_licences(folder .. "/root")
+    installed.check_manual(folder .. "/root/usr/share/neap")
+    installed.check_manual(folder .. "/root/usr/share/doc/neap")
     support.contains(support.read(folder .. "/root/usr/share/doc/neap/copyright"), "SIL OPEN FONT LICENSE")
     installed.try_program(folder .. "/root/usr/bin/neap", folder .. "/root/usr/share/neap/samples")
     assert.matches("MIT", support.read(folder .. "/root/usr/lib/lua/5.1/neap_home/licences/dygraphs.txt"))

@@ -10,12 +10,14 @@ local function set_of(text, pattern, set)
   return set
 end
 
----The table rows under a heading, up to the next heading.
-local function rows(page, heading)
+---The text under a heading, up to the next heading, without its examples.
+local function section(page, heading)
   local text = support.read("docs/" .. page):gsub("\n```.-\n```", "") .. "\n#"
-  local section = assert(text:match("\n#+ " .. heading:gsub("%p", "%%%0") .. "(\n.-)\n#"), "no heading " .. heading)
-  return section:gsub("\\|", "/"):gmatch "\n| ([^|\n]*)|([^|\n]*)"
+  return (assert(text:match("\n#+ " .. heading:gsub("%p", "%%%0") .. "(\n.-)\n#"), "no heading " .. heading))
 end
+
+---The table rows there.
+local function rows(page, heading) return section(page, heading):gsub("\\|", "/"):gmatch "\n| ([^|\n]*)|([^|\n]*)" end
 
 ---The names in the first column of those rows.
 local function documented(page, heading, pattern, set)
@@ -104,29 +106,27 @@ describe("the reference for kernel.h", function()
   local function code(text) return (text:gsub("/%*.-%*/", "")) end
   local function body(name) return code(header):match("typedef %a+ " .. name .. " (%b{})") end
 
-  it("has its macros", function()
-    local macros = set_of(header, "#define ([%w_]+)")
-    macros.NEAP_KERNEL_H = nil
-    agree(macros, documented(PAGE, "Macros"))
+  it("has its macros, types and constants", function()
+    local real = set_of(code(header):gsub("%b{}", ""), "typedef [^;]-([%w_]+);")
+    set_of(header, "#define ([%w_]+)", real).NEAP_KERNEL_H = nil
+    set_of(body "neap_type" .. body "neap_access", "NEAP_[%w_]+", real)
+    set_of(header, "static inline [^(]-([%w_]+)%(", real)
+    agree(real, set_of(support.read("docs/" .. PAGE), "`([Nn][Ee][Aa][Pp]_[%w_]+)"))
   end)
 
-  it("has its types, their values and the batch's members", function()
-    agree(set_of(code(header):gsub("%b{}", ""), "typedef [^;]-([%w_]+);"), documented(PAGE, "Types"))
-    agree(set_of(body "neap_type", "NEAP_[%w_]+"), documented(PAGE, "Field types"))
-    agree(set_of(body "neap_access", "NEAP_[%w_]+"), documented(PAGE, "Access"))
-    agree(set_of(body "neap_batch", "([%w_]+);"), documented(PAGE, "The batch"))
+  it("has the batch's members", function()
+    local written = set_of(section(PAGE, "The batch"), "`([%w_]+)`")
+    written.neap_batch, written.run = nil, nil
+    agree(set_of(body "neap_batch", "([%w_]+);"), written)
   end)
 
-  it("has each function, with its parameters and its thread", function()
-    local real, written = {}, {}
-    for thread, name, parameters in header:gmatch "/%* %[(%a+)%].-%*/\nstatic inline [^(]-([%w_]+)(%b())" do
-      real[("%s(%s %s"):format(name, parameters:gsub("[^,]-([%w_]+[,)])", " %1"):sub(2), thread)] = true
+  it("has each function, with its parameters", function()
+    local real = {}
+    for name, parameters in header:gmatch "static inline [^(]-([%w_]+)(%b())" do
+      local names = parameters:gsub("[^,]-([%w_]+[,)])", " %1"):sub(2):gsub("^batch,? ?", "")
+      real[name .. "(" .. names] = true
     end
-    for cell, thread in rows(PAGE, "Functions") do
-      if cell:find "^`" then written[cell:match "`(.*)`" .. " " .. thread:match "%a+"] = true end
-    end
-    agree(real, written)
-    agree(set_of(header, "static inline [^(]-([%w_]+)%("), documented(PAGE, "Functions"))
+    agree(real, documented(PAGE, "Functions", "`([^`]*)`"))
   end)
 end)
 
@@ -149,15 +149,25 @@ describe("the reference for the command line", function()
     return set
   end
 
+  local PAGE = "command-line.md"
+
+  ---The options in a section's code, but for those of another command or program that the code names.
+  local function mentioned(heading, set)
+    for code in section(PAGE, heading):gmatch "`([^`]*)`" do
+      if code:find "^%-" or code:find(heading, 1, true) == 1 then set_of(code, "%-%-[%w-]+", set) end
+    end
+    return set
+  end
+
   it("has each command and its options", function()
-    local PAGE, all = "command-line.md", help()
-    agree(commands(all), set_of(support.read("docs/" .. PAGE), "\n## neap (%a+)"))
-    agree(commands(all), documented(PAGE, "Commands", "`neap (%a+)"))
-    agree(options(all, {}), documented(PAGE, "Commands", "`neap (%-%-[%w-]+)"))
+    local all, page = help(), support.read("docs/" .. PAGE)
+    agree(commands(all), set_of(page, "\n## neap (%a+)"))
+    agree(set_of(all, "%-%-[%w-]+"), set_of(page, "`neap (%-%-[%w-]+)"))
     for command in pairs(commands(all)) do
-      local text, written = help(command), documented(PAGE, "neap " .. command, "%-%-[%w-]+", { [command] = true })
-      local real = options(text, { [command] = true })
-      documented(PAGE, "neap " .. command, "`neap " .. command .. " (%l+)", written)
+      local text, heading = help(command), "neap " .. command
+      local real, written = options(text, { [command] = true }), mentioned(heading, { [command] = true })
+      if text:find "<script>" then mentioned("Scripts", written) end
+      documented(PAGE, heading, "`" .. heading .. " (%l+)", written)
       for inner in pairs(commands(text)) do
         options(help(command, inner), real)[inner] = true
       end
@@ -168,6 +178,6 @@ describe("the reference for the command line", function()
   it("has the prompt's commands", function()
     local script = support.write(support.folder() .. "/empty.lua", "return function() end")
     local _, out = support.execute { "sh", "-c", 'echo help | "$0" repl "$1"', support.program, script }
-    agree(set_of("\n" .. out, "\n(%l+) "), documented("prompt.md", "Commands"))
+    agree(set_of("\n" .. out, "\n(%l+) "), documented(PAGE, "neap repl"))
   end)
 end)

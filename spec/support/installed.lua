@@ -1,5 +1,6 @@
 -- What the specs of installing share: a user's folder, the manual's commands, and a test of an installed Neap.
 local assert = require "luassert"
+local lfs = require "lfs"
 local support = require "spec.support"
 
 local installed = { BUILD = support.program:match "^(.*)/" }
@@ -68,6 +69,24 @@ end
 function installed.check_licences(folder)
   local terms = installed.shell(folder, "find . -path '*/neap_home/licences/*' -type f -exec cat {} +")
   support.contains(terms, support.read "LICENSE", "SIL OPEN FONT LICENSE", "Yann Collet")
+end
+
+---Asserts that a folder has every page of the manual, and each picture and file that those link to.
+function installed.check_manual(folder)
+  local pages, missing, pictures = { "README.md", "CHANGELOG.md" }, {}, 0
+  for name in lfs.dir "docs" do
+    if name:find "%.md$" then pages[#pages + 1] = "docs/" .. name end
+  end
+  for _, page in ipairs(pages) do
+    local prose = support.read(folder .. "/" .. page):gsub("\n```.-\n```", ""):gsub("`[^`]*`", "")
+    for link in prose:gmatch "%]%(([^)#]+)" do
+      local is_there = link:find "^%a+://" or lfs.attributes(folder .. "/" .. page:gsub("[^/]*$", "") .. link)
+      if not is_there then missing[#missing + 1] = page .. " links to " .. link end
+      if link:find "%.png$" then pictures = pictures + 1 end
+    end
+  end
+  assert.same({}, missing)
+  assert.is_true(pictures > 0)
 end
 
 ---Asserts that stock luajit runs every kind of body, with the paths that the manual gives for a prefix.

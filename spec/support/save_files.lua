@@ -1,4 +1,4 @@
--- Takes save files apart and puts them together as docs/save-format.md describes them, with none of the engine's code.
+-- Takes save files apart and puts them together as docs/formats.md describes them, with none of the engine's code.
 local ffi = require "ffi"
 local support = require "spec.support"
 

@@ -287,7 +287,7 @@ static inline void neap_remove(const neap_batch *batch, uint32_t row, neap_entit
     batch->host->remove(batch, row, entity, bundle);
 }
 
-/* [batch] */
+/* [batch] A placeholder from an earlier phase fails the run. */
 static inline bool neap_alive(const neap_batch *batch, neap_entity entity) {
     return batch->host->alive(batch, entity);
 }
@@ -562,7 +562,9 @@ static inline double neap_random(const neap_batch *batch, uint32_t row, uint64_t
 
 /* The functions of <math.h> round differently from one C library or processor to the next. These
  * give the same bits everywhere. Each is within 1 ulp, and exact if the true result is a double.
- * Angles are in radians. Special values are as in Annex F of C, and errno is never set. */
+ * Angles are in radians. Special values are as in Annex F of C, and errno is never set. A
+ * signalling NaN acts as a quiet one, and every NaN returned is 0x7ff8000000000000. A loop that
+ * calls one is not vectorised. */
 
 /* [any] */
 static inline double neap_sin(const neap_batch *batch, double x) {

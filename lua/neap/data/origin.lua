@@ -52,7 +52,7 @@ function origin.record(value)
   return { digest = spell(value, {}) }
 end
 
--- ---- Bytes: see docs/save-format.md ----
+-- ---- Bytes: see docs/formats.md ----
 
 local function put(parts, kind, name, value)
   parts[#parts + 1] = ("%s %d:%s%d:%s\n"):format(kind, #name, name, #value, value)

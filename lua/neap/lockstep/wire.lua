@@ -1,4 +1,4 @@
--- The bytes that lockstep peers exchange; docs/save-format.md is the contract. Everything from a peer is read through
+-- The bytes that lockstep peers exchange; docs/formats.md is the contract. Everything from a peer is read through
 -- a Reader, which raises a refusal where the bytes make no sense, and `wire.try` catches those.
 local native = require "neap.base.native"
 local numbers = require "neap.base.numbers"

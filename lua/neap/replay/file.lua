@@ -1,4 +1,4 @@
--- The bytes of a record; docs/save-format.md is the contract. A record is a series of frames, each with a checksum, so
+-- The bytes of a record; docs/formats.md is the contract. A record is a series of frames, each with a checksum, so
 -- that one which was cut short can be told from one which is damaged. A frame holds entries, which are plain values.
 local buffer = require "string.buffer"
 local disk = require "neap.base.disk"

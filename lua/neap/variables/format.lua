@@ -1,4 +1,4 @@
--- The bytes of a script's data; docs/save-format.md is the contract. They are texts and items, each item a tag and a
+-- The bytes of a script's data; docs/formats.md is the contract. They are texts and items, each item a tag and a
 -- number, so reading them needs no recursion and can make nothing but plain values.
 local buffer = require "string.buffer"
 local ffi = require "ffi"

@@ -1,5 +1,12 @@
-/* A libFuzzer target for a save's body or a delta, past its checksums: see docs/save-format.md. It
- * is either refused with the world untouched, or gives a world that runs and can be saved again. */
+/* A libFuzzer target for a save's body or a delta, past its checksums: see docs/formats.md. It
+ * is either refused with the world untouched, or gives a world that runs and can be saved again.
+ * It needs clang and its libFuzzer, and is not part of CI:
+ *
+ *   cmake -B build-fuzz -G Ninja -DCMAKE_C_COMPILER=clang -DNEAP_LUA=OFF \
+ *       -DNEAP_SANITIZE=fuzzer-no-link,address,undefined
+ *   ninja -C build-fuzz fuzz_load && mkdir -p build-fuzz/corpus
+ *   NEAP_SEEDS=build-fuzz/corpus build-fuzz/spec/engine/fuzz_load build-fuzz/corpus \
+ *       -entropic=0 -max_total_time=300 */
 #include "scenario.h"
 
 #include "persist/capture.h"
