@@ -164,11 +164,22 @@ describe("collide.circles", function()
     support.fails(function() world:step() end, "the index is in 3D")
   end)
 
-  it("pushes the small circle clear in the manual's example", function()
-    local world, heights = support.world(), {}
-    world:use(assert(loadstring(support.read("docs/standard-packs.md"):match "## collide.-```lua(.-)```"))())
+  it("gives a system what it needs to push the small circle clear", function()
+    local world = declare(support.world())
+    local large, small = circle(world, 0, 0, 10), circle(world, 0, 9, 1)
+    world:system {
+      name = "push",
+      phase = "post",
+      consume = { "Overlap" },
+      edit = { "Position" },
+      run = function(ctx)
+        for hit in ctx:events "Overlap" do
+          local at = ctx:get(hit.b, "Position")
+          at.x, at.y = at.x + hit.normal_x * hit.depth, at.y + hit.normal_y * hit.depth
+        end
+      end,
+    }
     world:step(2)
-    world:each({ read = { "Position" } }, function(e) heights[#heights + 1] = e.Position.y end)
-    assert.same({ 0, 11 }, heights)
+    assert.same({ 0, 11 }, { world:get(large, "Position").y, world:get(small, "Position").y })
   end)
 end)

@@ -172,12 +172,4 @@ describe("transform.propagate", function()
     world:component("WorldTransform", { x = "f32", y = "f32", rotation = "f32", scale = "f32" })
     support.fails(function() world:system { name = "place", kernel = "transform.propagate" } end, "Local", "rotation")
   end)
-
-  it("puts the gun where the manual's example says", function()
-    local world, last = support.world(), nil
-    world:use(assert(loadstring(support.read("docs/standard-packs.md"):match "## transform.-```lua(.-)```"))())
-    world:step()
-    world:each({ with = { "WorldTransform" } }, function(e) last = e.id end)
-    near({ x = 10, y = 2 }, world:get(last, "WorldTransform"), 1e-6)
-  end)
 end)

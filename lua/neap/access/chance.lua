@@ -4,12 +4,13 @@ local order = require "neap.code.order"
 local handles = require "neap.data.handles"
 local C = require("neap.base.native").C
 
+---A NaN, a negative `sd`, mean count or weight, a `rate` of 0 or less, and weights that are all 0 are errors.
 ---@class neap.Chance
----@field uniform fun(self: any, a: number, b: number): number
+---@field uniform fun(self: any, a: number, b: number): number from `a` up to `b`
 ---@field normal fun(self: any, mean: number?, sd: number?): number
----@field exponential fun(self: any, rate: number?): number
----@field poisson fun(self: any, mean: number): integer
----@field choice fun(self: any, weights: table<any, number>): any
+---@field exponential fun(self: any, rate: number?): number a wait with a mean of 1 / `rate`
+---@field poisson fun(self: any, mean: number): integer how many events fall in a time that has `mean` on average
+---@field choice fun(self: any, weights: table<any, number>): any a key, with a chance in proportion to its weight
 
 local chance = {}
 

@@ -21,18 +21,21 @@ local lockstep = {}
 ---@field on_tick (fun(tick: integer, is_rerun: boolean): any)? after each tick that runs, predicted or not
 ---@field on_confirm (fun(tick: integer, result: any))? once for each tick, with what `on_tick` last returned for it
 ---@field on_close (fun(reason: string))? when the session ends by itself. Without it, `update` raises the reason
----@field on_leave (fun(address: any, reason: string?, player: integer?))? on a host, when a guest is gone
+---@field on_leave (fun(address: any, reason: string?, player: integer?))? on a host, when a guest is gone or
+---refused. `reason` is nil if it chose to leave. Without this function, a reason goes to stderr
 ---@field delay integer? the ticks before an input takes effect; by default 2
----@field max_prediction integer? the ticks that may run on guessed inputs; by default 20
----@field timeout number? the seconds of silence after which a peer is given up; by default 5
+---@field max_prediction integer? the ticks that may run on guessed inputs; by default 20. With 0 it never rolls back
+---@field timeout number? the seconds of silence after which a peer is given up; by default 5. One `update` counts for
+---at most 0.25 s of them
 ---@field packet_size integer? the most bytes that `send` is given; by default 1,200
 ---@field max_players integer? on a host; by default 8
----@field hash_every integer? on a host, the ticks between the hashes that are compared; by default 1
+---@field hash_every integer? on a host, the ticks between the hashes that are compared; by default 1. Each of those
+---takes a hash and a snapshot, and other ticks a snapshot only before a predicted one. A sole peer takes neither
 ---@field max_size integer? on a guest, the most bytes of the host's world; by default 256 MiB
 
 ---@class neap.LockstepSession
 ---@field status "joining"|"playing"|"waiting"|"closed"
----@field player integer? this peer's number, once it has one. The host's is 1
+---@field player integer? this peer's number, once it has one. The host's is 1, and a guest's the lowest that is free
 ---@field confirmed integer the last tick that can't be rolled back. Those after it, up to `world.tick`, are predicted
 ---@field reason string? why it has closed, unless `close` did that
 ---@field desync { tick: integer, field: string? }? where this peer's world first differed from the host's
@@ -229,7 +232,11 @@ local function update(self, seconds)
 end
 
 ---Acts on the packets that have come, rolls back if need be, runs the ticks that are due, and sends. Call it once a
----frame, in place of `world:advance`.
+---frame, in place of `world:advance`. A guest follows the host's clock, by running up to a quarter faster or slower.
+---
+---In `on_tick`, `world:events` gives that tick's events. After this call it gives those of the new ticks, and none of a
+---tick that ran again. Subscribers are called once, as this ends. A tick that fails on a guess is undone, and waits for
+---its real inputs.
 ---@param seconds number since the last call
 ---@return integer ran new ticks
 ---@return number fraction of the next tick that has passed, from 0 to 1

@@ -202,6 +202,8 @@ function patches.remove_of(state, pack)
   end
 end
 
+---Patches in a row by one owner count as one. A name that a patch adds to `before`, `after` or a schedule means what it
+---does to the patching pack at that moment.
 ---@class neap.PatchEntry
 ---@field pack string? nil for the game
 ---@field source string?

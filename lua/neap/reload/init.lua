@@ -6,7 +6,15 @@ local errors = require "neap.base.errors"
 local World = require "neap.world.class"
 
 ---Puts a script in place of the one that was used, and keeps the data. If it can't be loaded, declared
----or planned, this raises the error and nothing has changed.
+---or planned, this raises the error and nothing has changed. An error in `on_load` is raised with the new code in
+---place.
+---
+---What a setup declares, or a script that was called as `script(world)`, counts as the host's own and is declared
+---again. A new resource has what the script writes to it as it declares. A component whose rule is gone stays.
+---
+---Rows are copied if a component's fields change, a rule moves entities, or a component gains or loses its change
+---filters. If there is no room, the old code stays, and observers that have had their exits enter those entities again.
+---Otherwise the time doesn't grow with the entities, unless they hold objects.
 ---@param script fun(world: neap.World)|string a script, or the path of its file
 ---@return string[] report a line for each thing that was dropped, altered or carried along
 function World:reload(script)

@@ -34,6 +34,18 @@ local function ready(world, method, path)
 end
 
 ---Runs the pending setups, and then writes the world's state to a file, and from then on each change between ticks.
+---It replaces the file, and writes to it at each hash and after each `step`, `advance` and `run`. If that fails, the
+---record ends, and the call raises the error once its work is done.
+---
+---The whole state is recorded again, once before the next tick, after: `load`, `restore`, `apply`, `purge`, `spawn_csv`
+---and `relate_csv`; a failed `run` or fill; an argument that is not plain data; an object that is shared, changed in
+---place or set to nil; any change to variables, if objects hold tables; a tick that was paused at the prompt, or in
+---which a system was switched off for failing. The 100th time is said on stderr. Declaring a metric, a view or a setup
+---doesn't end the record.
+---
+---By default hashes are a tick further apart for each 1,000 entities, with cells and Lua tables counting too, and 60
+---ticks further with tasks or background systems. Calls of `run` get hashes as ticks do, once more have come in a row
+---than ever came before a tick.
 ---@param path string
 ---@param options { hash_every: integer? }? the ticks between hashes; by default more for a larger world
 ---@return { stop: fun() } recording whose `stop` ends the record, as closing the world does
@@ -48,9 +60,16 @@ function World:record(path, options)
 end
 
 ---Puts a record's state in place of the world's, and plays it to its end. Raises at the first hash that differs.
+---A record runs no code, and all its checksums are tested before the world is touched.
+---
+---A replay can stop only at a tick, so end each turn with a `step` to look at it. If a load leaps to `to` or past it,
+---the replay stops one tick after the leap. The changes that followed a tick are made as the next one begins. `step`
+---reports a stop at the record's end. After that, or once its code is changed, the world runs freely.
 ---@param path string
----@param options { to: integer? }? a tick to stop at, from which `step` and `advance` go on with the record
----@return { first: integer, last: integer, ticks: integer, is_over: boolean, ending: string? } replay
+---@param options { to: integer? }? a tick to stop at, from which `step` and `advance` go on with the record;
+---0 is the record's first
+---@return { first: integer, last: integer, ticks: integer, is_over: boolean, ending: string? } replay where `ticks`
+---counts those that were played, and `ending` says why the record ends early, if it does
 function World:replay(path, options)
   local state = ready(self, "replay", path)
   errors.keys(options == nil and {} or options, { to = "number" }, "the options of replay")

@@ -99,6 +99,7 @@ function World:prefabs()
 end
 
 ---Also has the other keys of the table that declared it, as patched, but for functions.
+---`before` and `after` are lists, in which a group is as in `{ writers_of = "Unit" }`.
 ---@class neap.SystemEntry
 ---@field name string in full
 ---@field bare string without its pack's

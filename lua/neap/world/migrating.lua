@@ -23,7 +23,8 @@ local migrating = {}
 
 ---Has `body` run once for a save, or a reloaded world, from before this number. A pack's numbers are its own.
 ---@param number integer
----@param body fun(world: neap.World, old: neap.World) `old` has the data as it was written
+---@param body fun(world: neap.World, old: neap.World) `old` has the data as it was written. The migrations of one
+---load share it, and it is closed afterwards
 function World:migrate(number, body)
   local state = states.idle(self, "migrate")
   errors.whole(number, 1, 999999999, "a migration's number")

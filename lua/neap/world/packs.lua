@@ -25,6 +25,8 @@ end
 
 ---Loads packs, and those that they depend on, by dependency and then name. Each is given by its
 ---name, or by the path of its folder, zip or library. One that is already loaded is left as it is.
+---A zip's pack is the `pack.lua` nearest its top. It is unpacked into `neap/zips` in the cache, where `pack.folder`
+---then points. Unpacking removes the zip's earlier copies, and any copy that has not been loaded for 30 days.
 ---@param ... string
 function World:pack(...)
   local state = states.idle(self, "pack")
@@ -33,7 +35,7 @@ function World:pack(...)
 end
 
 ---Loads the packs that a folder's enabled.txt names, and any others that are given, as one call of
----`world:pack` would. A folder with no such list has none enabled.
+---`world:pack` would. A folder with no such list has none enabled. Names are looked for in the folder first.
 ---@param folder string|false|nil by default `packs` beside the calling script; false for no list
 ---@param ... string
 function World:pack_all(folder, ...)
@@ -112,7 +114,8 @@ function World:reload_pack(name, path)
 end
 
 ---Undoes a pack's patches, then removes the systems that it declared and those that still run its
----kernels. Its data stays.
+---kernels. Its data stays. Each patched key goes back unless a later patch has changed it, and a patch stays if the
+---result would be refused. A `before` or `after` that names a removed system needs a `?`.
 ---@param name string
 function World:unload_pack(name)
   local state = states.idle(self, "unload_pack")

@@ -137,7 +137,8 @@ local function resume(state, source)
   return report
 end
 
----Runs the pending setups, then writes all that the next tick depends on.
+---Runs the pending setups, then writes all that the next tick depends on. It writes and syncs `PATH.NUMBER.tmp`, and
+---renames that. The next save to the path clears any such file that a kill has left.
 ---@param path string
 ---@return string[] report a line for each variable or field that holds something that can't be saved
 function World:save(path)
@@ -149,6 +150,10 @@ function World:save(path)
 end
 
 ---Puts a save's state in place of the world's. Of the pending setups, only those of a pack that is new to it run.
+---
+---An observer that fails doesn't stop the load: its error is raised with the save in place, before the migrations. An
+---`exit` or `enter` that was still due at the save comes at the next sync point. Such an `exit` reads the saved values,
+---with no objects, and has had no `enter` since the load.
 ---@param path string
 ---@return string[] report a line for each thing that was dropped, altered or carried along
 function World:load(path)
@@ -255,7 +260,8 @@ function World:restore(snapshot, options)
   end)
 end
 
----What has changed since a snapshot, for `apply` on a world that is in the snapshot's state.
+---What has changed since a snapshot, for `apply` on a world that is in the snapshot's state. It first runs the pending
+---setups. With no changes it is under 1 kB for a small script, and a row that comes, goes or moves adds its own size.
 ---@param since neap.Snapshot
 ---@return string
 function World:delta(since)
@@ -268,6 +274,11 @@ function World:delta(since)
 end
 
 ---As `restore`, for the state that a delta leads to. It need not be trusted. A world in another state refuses it.
+---
+---The state that must agree is the tick, seed and random stream; entities, their order and the ids that come next;
+---resources, grids and links; delayed events, and the number emitted since the last tick; and variables and objects.
+---All else that a save holds is sent whole in each delta. A change filter that the sender lacks takes every row as
+---changed.
 ---@param delta string
 ---@param options neap.ReadOptions?
 ---@return string[] report
@@ -282,7 +293,12 @@ function World:apply(delta, options)
 end
 
 ---Drops what loads and reloads have carried along: data, fields and variables that nothing declares. Given a pack's
----name, it drops only what that pack has left, and the entities that hold nothing else.
+---name, it drops only what that pack has left, and the entities that hold nothing else, unless despawning one would
+---cascade to one that stays.
+---
+---What another absent pack has declared too stays until that one is purged as well. So does a field that the pack added
+---to data which is itself carried. For a loaded pack, this drops what its earlier versions have left. For a name that
+---the save doesn't know, it does nothing.
 ---@param ... string a pack's name, or nothing
 ---@return string[] report a line for each
 function World:purge(...)
