@@ -208,7 +208,9 @@ end
 ---@field pack string? nil for the game
 ---@field source string?
 ---@field keys string[] what it changed, such as "each", "params.grip" or "Unit.hp"
----@field undone true? its system failed
+---@field undone true? its system failed. `advance` returns after that tick, and keeps the rest of its time. A snapshot
+---from before it brings the patch back. A load or a reload tries it again if the packs that patch the system differ in
+---their names, versions or Lua files, and a reload also does if the patch put in a kernel
 
 ---@class neap.Conflict
 ---@field key string
