@@ -58,16 +58,18 @@ describe("the Lua reference", function()
     agree(members({}, neap.math), documented("lua.md", "The module", "`neap%.math%.([%w_]+)"))
   end)
 
+  local function in_both() return documented("lua.md", "Searches, links and chance") end
+
   it("has a world's members", function()
-    local world = support.world()
-    agree(members({}, world, require "neap.world.class"), documented("lua.md", "World", "`world[:.]([%w_]+)"))
+    local real = members({}, support.world(), require "neap.world.class")
+    agree(real, documented("lua.md", "World", "`world[:.]([%w_]+)", in_both()))
   end)
 
   it("has ctx's members", function()
     local world = support.world()
     local function look(ctx) return members({ thread = true }, ctx, debug.getmetatable(ctx).__index) end
     world:system { name = "look", phase = "manual", run = look }
-    agree(world:run("look", true), documented("lua.md", "ctx", "`ctx[:.]([%w_]+)"))
+    agree(world:run("look", true), documented("lua.md", "ctx", "`ctx[:.]([%w_]+)", in_both()))
   end)
 
   it(
@@ -86,12 +88,12 @@ describe("the Lua reference", function()
     { "lua.md", "World options", function() neap.world { [ODD] = true } end },
     { "lua.md", "System keys", declaring "system" },
     { "lua.md", "Observer keys", declaring "observe" },
-    { "data-model.md", "Component options", declaring("component", "A", {}) },
-    { "indexes-and-relations.md", "Declaring an index", declaring("index", "a") },
-    { "background.md", "Background systems", declaring "background" },
-    { "background.md", "Tasks", declaring("task", "a") },
-    { "measuring.md", "Views", declaring "view" },
-    { "measuring.md", "The camera", declaring "camera" },
+    { "worlds.md", "Component options", declaring("component", "A", {}) },
+    { "worlds.md", "Indexes", declaring("index", "a") },
+    { "systems.md", "Background systems", declaring "background" },
+    { "systems.md", "Tasks", declaring("task", "a") },
+    { "worlds.md", "Pictures", declaring "view" },
+    { "worlds.md", "The camera", declaring "camera" },
   } do
     local page, heading, misuse = unpack(case)
     it(("has the keys under %s, in %s"):format(heading, page), function()
