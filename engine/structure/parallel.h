@@ -5,7 +5,9 @@
 #include "structure/segment.h"
 
 /* False, with no command applied and no error, if the segment has to be applied on one thread:
- * something about it is unusual, or memory is short. */
+ * memory is short, or it has links, placeholders, shared values or sparse components; an observer
+ * or a rule is concerned; it despawns linked entities; or its commands for other rows' entities
+ * are unalike, or would move one that is dead, named twice or in another table. */
 bool parallel_apply(segment *segment);
 
 /* The steps of parallel_apply, for a segment that has its plans. False as above. */

@@ -242,6 +242,7 @@ function Context:reduce(target, value)
 end
 
 ---Folds a number into a field of another entity, or of a cell, as the run ends.
+---Each call takes 16 bytes until then, or 32 if a change filter names the component.
 ---@param target string a key of the system's `accumulate`
 ---@param id_or_x number?
 ---@param value_or_y number
@@ -251,7 +252,7 @@ function Context:accumulate(target, id_or_x, value_or_y, value_or_z, value)
   accumulating.call((enter(self)), target, id_or_x, value_or_y, value_or_z, value)
 end
 
----Starts a task at the end of the phase.
+---Starts a task at the end of the phase. A request with no `ticks` takes its turn as if it had 60.
 ---@param name string
 ---@param input any plain data, copied now
 ---@param options { entity: number?, ticks: integer? }?

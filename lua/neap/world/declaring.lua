@@ -47,7 +47,8 @@ end
 ---@field transient boolean?
 ---@field was string|string[]|nil
 
----With no fields, a tag.
+---With no fields, a tag. A sparse one takes memory for its members, and 1 KiB for each 256 neighbouring ids among
+---which it has any.
 ---@param name string
 ---@param fields table?
 ---@param options neap.ComponentOptions?
@@ -80,6 +81,15 @@ function World:relation(name, fields, options)
   add_defaults(state, state.schemas[name].fields)
 end
 
+---Declares an index, which is built again when a field that it holds may have changed. From 32,768 rows the threads
+---share that, in 16 bytes a row and 8 more for each part of the key and each carried field.
+---
+---`nearest`, `in_box`, `along` and searches by both place and key use a k-d tree of about 60 bytes an entity and 250 a
+---key, which one thread builds at the first such search after a change. They are paid for whole. `nearest` is slowest
+---when many entities are almost equally near, as on a ring.
+---
+---In a system, leaving a loop over any other search early costs about what was visited. The whole is paid for between
+---ticks, in a kernel, and under `edit` when the row searches again after a write.
 ---@param name string
 ---@param spec table `key` and `sorted`, or `space`, `cell` and `wrap`; also `with` and `without`
 function World:index(name, spec) indexes.declare(states.idle(self, "index"), name, spec) end
@@ -151,6 +161,7 @@ function World:phase(name, options)
   state.phases[name] = { after = options.after, before = options.before, pack = state.pack, source = errors.where() }
 end
 
+---Declares a system. A change filter with a `where` takes 4 bytes for each entity, as does each name under `removed`.
 ---@param spec table
 function World:system(spec) systems.declare(states.idle(self, "system"), spec, false) end
 

@@ -7,6 +7,9 @@ local states = require "neap.data.state"
 local World = require "neap.world.class"
 
 ---Declares dense cells in two or three axes, counted from 0.
+---A field takes its bytes twice if a system over the grid writes it without `edit`, unless that is a manual system
+---that has run only once. A shuffle takes 4 bytes a cell. A run that spawns, and may write an `entity` field, has the
+---whole grid searched for placeholders.
 ---@param name string
 ---@param fields table
 ---@param options { size: integer[], wrap: boolean?, transient: boolean?, was: string|string[]|nil }

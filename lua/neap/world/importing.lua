@@ -78,6 +78,7 @@ function World:read_csv(path, options)
 end
 
 ---Spawns an entity for each row of a CSV file. If any row is refused, none are spawned.
+---The file is read a block at a time, so beyond the world this needs only the memory of the ids.
 ---@param path string from the script's folder
 ---@param spec table the fields to read for each component, and the options
 ---@return table<any, number> ids by the column `key`, or else by the number of the row
@@ -87,6 +88,7 @@ function World:spawn_csv(path, spec)
 end
 
 ---Makes a link for each row of a CSV file. If any row is refused, none are made.
+---While it reads, it keeps a copy of the links that the relation already had.
 ---@param path string from the script's folder
 ---@param name string the relation's
 ---@param ids table<any, number> by key

@@ -12,6 +12,8 @@ local World = require "neap.world.class"
 
 ---Defines a column of the CSV, or several: a statistic such as `{ mean = "Person.age" }`, or a function, which runs
 ---between ticks and may only read the world.
+---A count or a mean costs about as much as a light kernel, and over twice that with a `where`. `by` goes through the
+---rows once for each value. A quantile or a Gini coefficient of floats sorts them, in 32 bytes a row.
 ---@param name string
 ---@param measure neap.MetricSpec|fun(world: neap.World): number|string|boolean|nil
 function World:metric(name, measure)

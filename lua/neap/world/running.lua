@@ -127,6 +127,8 @@ function World:step(ticks)
 end
 
 ---Runs the pending setups, and starts one tick. The world is closed to other calls until that has been waited for.
+---It runs the Lua that the tick begins with, and returns once the tick has gone 0.1 ms without any. A world that is
+---collected finishes its tick without Lua.
 ---@return neap.Step
 function World:step_async(...)
   local state = states.idle(self, "step_async")
@@ -148,6 +150,7 @@ function World:step_async(...)
 end
 
 ---Adds real time, and runs the ticks that are due and don't have to wait for async work.
+---It spins for up to 0.25 ms for such work, and then keeps the time for the next call.
 ---@param seconds number
 ---@param max_ticks integer? by default 8; those past it are dropped
 ---@return integer ran
@@ -180,6 +183,8 @@ function World:advance(seconds, max_ticks)
 end
 
 ---Runs a system of the "manual" phase, or a schedule, then a sync point.
+---With a target it takes no longer in a large world, except to rebuild a changed index, to list the chunks again for
+---`accumulate` or compiled lookups after rows have moved, and to search what it edits for placeholders if it spawns.
 ---@param name string
 ---@param input any becomes ctx.input
 ---@param options { target: number }? the one entity to run on

@@ -10,6 +10,8 @@ local C = require("neap.base.native").C
 local World = require "neap.world.class"
 
 ---Calls `listener` with a copy of a value at once, and after each step, run or load that has changed it.
+---A step of many ticks gives one call, and the host's own changes are told after its next step. If `listener` steps
+---or runs the world, all are told again before the first call returns.
 ---@param what neap.Subject
 ---@param listener fun(value: any)
 ---@return fun() unsubscribe
