@@ -79,7 +79,7 @@ function installed.check_manual(folder)
   end
   for _, page in ipairs(pages) do
     local prose = support.read(folder .. "/" .. page):gsub("\n```.-\n```", ""):gsub("`[^`]*`", "")
-    for link in prose:gmatch "%]%(([^)#]+)" do
+    for link in prose:gsub('<img src="([^"]*)"', "](%1)"):gmatch "%]%(([^)#]+)" do
       local is_there = link:find "^%a+://" or lfs.attributes(folder .. "/" .. page:gsub("[^/]*$", "") .. link)
       if not is_there then missing[#missing + 1] = page .. " links to " .. link end
       if link:find "%.png$" then pictures = pictures + 1 end
