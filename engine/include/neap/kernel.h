@@ -122,9 +122,13 @@ typedef struct neap_batch {
     void *user;    /* from the system's definition in a C host, else NULL */
     const struct neap_host *host;
     double time; /* tick * the world's dt; in an `on` system, the event's own moment */
-    /* For each of the kernel's lookups that is of a grid. Write only under NEAP_WRITE. */
+    /* For each of the kernel's lookups that is of a grid. A field that is also a written column is
+     * here as the run began, and the column replaces it if the run goes well. Write only under
+     * NEAP_WRITE: a kernel with columns then gets one cell at a time, and one with none runs once a
+     * tick. */
     const neap_grid *grids;
-    /* Over a grid, row i is the cell (x + i, y, z), with the number cell + i and the entity 0. */
+    /* A kernel whose columns are a grid's fields is over that grid. Row i is then the cell
+     * (x + i, y, z), with the number cell + i and the entity 0. */
     uint32_t x;
     uint32_t y;
     uint32_t z;
@@ -333,7 +337,8 @@ static inline void neap_emit_after(const neap_batch *batch, uint32_t row, uint32
 }
 
 /* [batch] Copies out event number `index`, from 0, of those that this run consumes. False past the
- * last one. Every batch of a run sees them all. An `on` system has one: number 0. */
+ * last one. Every batch of a run sees them all. An `on` system's kernel, which has no columns, has
+ * one: number 0. */
 static inline bool neap_event(const neap_batch *batch, uint32_t bundle, size_t index,
                               void *values) {
     return batch->host->event(batch, bundle, index, values);
@@ -509,8 +514,8 @@ static inline void neap_unrelate(const neap_batch *batch, uint32_t row, neap_ent
 }
 
 /* [batch] Starts a task at the end of the phase, and returns a handle. `input` is a C struct of
- * `size` bytes, with a member for each of the task's inputs. The result lands on `entity` at the
- * start of the tick `ticks` later, or with 0 whenever it is ready. */
+ * `size` bytes: the task's NEAP_READ columns in order, or its `input` fields sorted by name. The
+ * result lands on `entity` at the start of the tick `ticks` later, or with 0 whenever ready. */
 static inline uint64_t neap_submit(const neap_batch *batch, uint32_t row, const char *task,
                                    const void *input, size_t size, neap_entity entity,
                                    uint32_t ticks) {

@@ -14,6 +14,7 @@ local World = require "neap.world.class"
 
 ---Declares a background system. On each tick it applies the last step's result, collects input, and starts the next
 ---step on its own thread.
+---A step's kernel lists its events as NEAP_WRITE bundles, with no strings or lists; they need not be under `emit`.
 ---A step's waiting events are dropped if it fails, or if a patch or a load finds that the system doesn't emit them.
 ---@param spec table
 function World:background(spec) background.declare(states.idle(self, "background"), spec) end
