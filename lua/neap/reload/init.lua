@@ -1,6 +1,7 @@
 -- world:reload. This is loaded after world/, because the declaration log wraps the methods defined there.
 local declaration_log = require "neap.reload.declaration_log"
 local errors = require "neap.base.errors"
+local files = require "neap.base.files"
 
 ---@class neap.World
 local World = require "neap.world.class"
@@ -15,13 +16,15 @@ local World = require "neap.world.class"
 ---Rows are copied if a component's fields change, a rule moves entities, or a component gains or loses its change
 ---filters. If there is no room, the old code stays, and observers that have had their exits enter those entities again.
 ---Otherwise the time doesn't grow with the entities, unless they hold objects.
----@param script fun(world: neap.World)|string a script, or the path of its file
+---@param script fun(world: neap.World)|string a script, or its path: in the working directory, or else beside the caller
 ---@return string[] report a line for each thing that was dropped, altered or carried along
 function World:reload(script)
   local sources, hot_reload = require "neap.reload.sources", require "neap.reload.hot_reload"
   local how = { created_at = declaration_log.of(hot_reload.ready(self)).created_at }
   if type(script) == "string" then
-    how.packs = sources.packs_beside(errors.name(script, "a script's path"))
+    errors.name(script, "a script's path")
+    if not files.is_file(script) then script = require("neap.packs.search").by_path(script) or script end
+    how.packs = sources.packs_beside(script)
   elseif type(script) ~= "function" then
     errors.fail("world:reload takes a function(world), or the path of a script, not %s", errors.show(script))
   end

@@ -428,6 +428,20 @@ describe("world:reload", function()
     assert.is_true(refused > 0 and done > 0)
   end)
 
+  it("finds a script beside the calling file, if the working directory has none", function()
+    local folder = support.folder()
+    local function write(path, text) support.write(folder .. path, ("return function() print %q end"):format(text)) end
+    local function play()
+      return (select(2, support.execute { "env", "-C", folder, support.program, "lua", "game/main.lua" }))
+    end
+    support.execute { "mkdir", folder .. "/game" }
+    support.write(folder .. "/game/main.lua", 'require("neap").world():reload "rules.lua"')
+    write("/game/rules.lua", "beside")
+    assert.equal("beside\n", play())
+    write("/rules.lua", "here")
+    assert.equal("here\n", play())
+  end)
+
   it("refuses what is no script, and a call from a system, a loop or a setup", function()
     local world = started(movers)
     local function reload() world:reload(movers) end
