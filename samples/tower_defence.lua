@@ -1,5 +1,5 @@
 -- A tower defence that plays itself. Creeps march along a road, guns shoot them, and the bounties buy
--- more towers. It shows prefabs, events, a hierarchy, a rule and observers; packs/ has two mods for it.
+-- more towers. It shows prefabs, events, a hierarchy, a rule and an observer; packs/ has two mods for it.
 --
 --   neap run samples/tower_defence.lua
 local ROAD, PLOTS, TOWER_PRICE = 50, 4, 20
@@ -15,7 +15,7 @@ local function declare_data(world)
   world:rule { with = { "Gun" }, without = { "Reloading" }, derive = "Ready" }
   world:index("creeps", { space = "Position", cell = 10, with = { "Creep" } })
   world:event("Hit", { creep = "entity", damage = "f32" })
-  world:resource("Game", { lives = "i32", gold = "u32", towers = "u8", sent = "u32", marching = "u32", kills = "u32" })
+  world:resource("Game", { lives = "i32", gold = "u32", towers = "u8", sent = "u32", kills = "u32" })
 
   world:prefab("Grunt", { Position = {}, Velocity = { x = 24 }, Creep = { health = 10, bounty = 3 } })
   world:prefab("Runner", { from = "Grunt", Velocity = { x = 36 }, Creep = { health = 6 } })
@@ -85,13 +85,6 @@ local function declare_creeps(world, wave)
       ctx:spawn(kinds[ctx:random(#kinds)])
     end,
   }
-  world:observe {
-    name = "muster",
-    with = { "Creep" },
-    write = { "Game" },
-    enter = function(_, ctx) ctx.res.Game.marching = ctx.res.Game.marching + 1 end,
-    exit = function(_, ctx) ctx.res.Game.marching = ctx.res.Game.marching - 1 end,
-  }
   world:system {
     name = "wound",
     consume = { "Hit" },
@@ -148,9 +141,10 @@ return function(world)
     name = "finish",
     phase = "post",
     read = { "Game" },
+    lookup = { "Creep" },
     run = function(ctx)
       local game = ctx.res.Game
-      if game.lives > 0 and (game.sent < wave or game.marching > 0) then return end
+      if game.lives > 0 and (game.sent < wave or ctx:count { with = { "Creep" } } > 0) then return end
       local result = "%s on tick %d: %d of %d creeps killed, %d lives left, %d towers"
       print(result:format(game.lives > 0 and "won" or "lost", ctx.tick, game.kills, wave, game.lives, game.towers))
       ctx:stop()

@@ -3,21 +3,21 @@
 --
 --   lua    is run: by `neap run --ticks 10` if it returns a script, else by `neap lua`
 --   c      is compiled with warnings as errors: as a program, which is run, if it has a main; else as a pack
---   rust   is saved, for a later block to build
---   sh     is run, but for lines that call ./dev, which would build and test all over again. One with --watch goes on
+--   rust   is saved, for a later block to build, as is cpp
+--   sh     is run, but for lines that call ./dev, which would build and test all over again. One that serves goes on
 --          beside the blocks that follow, until the next sh
 --   diff   edits a saved file. `@@` parts its hunks
 --   text   right after one of those, or after a line that ends in "prints:", is the whole of the last one's stdout,
---          where a line "..." stands for any lines. After "says:", it is the watching run's next messages, at any tick
+--          where a line "..." stands for any lines. After "says:", it is the server's next messages, at any tick
 --
 -- After a line that ends in "`NAME`:", a Lua or C block is saved as NAME for later blocks to run, and a pack's library
 -- is beside it; after "the last `end` of `NAME`:", it is added there. Other blocks are illustrations.
 local lfs = require "lfs"
 local support = require "spec.support"
 
-local HAS_OWN_SPEC = { ["docs/installing.md"] = true, ["docs/love.md"] = true, ["docs/python.md"] = true }
+local HAS_OWN_SPEC = { ["docs/installing.md"] = true, ["docs/python.md"] = true }
 -- These go through what other pages and specs cover, so the sanitizers would learn nothing from them.
-local TOURS = { tutorial = true, designers = true, modders = true, simulations = true, rust = true }
+local TOURS = { tutorial = true, designers = true, modders = true, simulations = true }
 local BUILD = support.program:match "^(.*)/"
 -- The fixtures have a stand-in for sbatch.
 local PATH = ("PATH=%s:%s/spec/fixtures:%s"):format(BUILD, support.root, os.getenv "PATH")
@@ -64,29 +64,29 @@ local function save(folder, name, code)
   return file
 end
 
-local watching
+local serving
 
-local function start_watching(folder, command)
+local function start_serving(folder, command)
   local shell = "echo $$; exec timeout 120 " .. command:gsub("\n$", "") .. " 2>&1"
   local quote = support.quote
   local output = assert(io.popen(("env -C %s %s sh -c %s"):format(quote(folder), quote(PATH), quote(shell))))
-  watching = { output = output, id = output:read() }
+  serving = { output = output, id = output:read() }
   assert(output:read(), "it printed nothing")
 end
 
-local function stop_watching()
-  if not watching then return end
-  support.execute { "kill", watching.id }
-  watching.output:read "*a"
-  watching.output:close()
-  watching = nil
+local function stop_serving()
+  if not serving then return end
+  support.execute { "kill", serving.id }
+  serving.output:read "*a"
+  serving.output:close()
+  serving = nil
 end
 
 local function hear(block)
   for expected in block.code:gmatch "[^\n]+" do
     local line
     repeat
-      line = assert(watching.output:read(), block.where .. ": the run ended")
+      line = assert(serving.output:read(), block.where .. ": the run ended")
     until line:find "^neap: "
     assert.equal(expected:gsub("tick [%d,]+", "tick"), (line:gsub("tick [%d,]+", "tick")), block.where)
   end
@@ -131,6 +131,8 @@ function runners.rust(folder, block)
   save(folder, assert(block.name, block.where .. ": no file is named before it"), block.code)
 end
 
+runners.cpp = runners.rust
+
 function runners.diff(folder, block)
   local text = "\n" .. support.read(folder .. "/" .. assert(block.name, block.where .. ": no file is named before it"))
   for hunk in ("\n" .. block.code .. "@@\n"):gsub("\n@@\n", "\0\n"):gmatch "(%Z+)%z" do
@@ -143,8 +145,8 @@ function runners.diff(folder, block)
 end
 
 function runners.sh(folder, block)
-  stop_watching()
-  if block.code:find " %-%-watch" then return start_watching(folder, block.code) end
+  stop_serving()
+  if block.code:find "^neap serve " then return start_serving(folder, block.code) end
   local commands = block.code:gsub("[^\n]*%./dev [^\n]*\n", "")
   if commands:find "%S" then return execute(folder, block, "bash", "-eo", "pipefail", "-c", commands) end
 end
@@ -187,7 +189,7 @@ end
 
 describe("the manual", function()
   after_each(function()
-    stop_watching()
+    stop_serving()
     support.cleanup()
   end)
 

@@ -68,7 +68,7 @@ describe("the tower defence sample", function()
     local gold, creep = world.res.Game.gold, stand(world, "Runner", 10, 1)
     world:step()
     assert.is_false(world:alive(creep))
-    assert.same({ gold + 3, 1, 0 }, { world.res.Game.gold, world.res.Game.kills, world.res.Game.marching })
+    assert.same({ gold + 3, 1 }, { world.res.Game.gold, world.res.Game.kills })
   end)
 
   it("takes two mods that pass their own tests, and each changes the game", function()
