@@ -48,7 +48,7 @@ return function(world)
     read = { "Knot" },
     write = { "Position" },
     collect = function(cloth, ctx)
-      cloth.wind, cloth.dt = gusts * (1 + math.sin(ctx.tick * ctx.dt)), ctx.dt
+      cloth.wind, cloth.dt = gusts * (1 + math.sin(ctx.time)), ctx.dt
     end,
     step = solve,
     apply = function(cloth, ctx)

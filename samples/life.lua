@@ -1,5 +1,6 @@
 -- Conway's Life on an unbounded plane: each live cell is an entity, and each tick a generation.
--- It starts from an RLE pattern file, or else the R-pentomino, and prints the last population.
+-- It starts from an RLE pattern file, or else the R-pentomino, and prints the last population. The file's header
+-- is optional, and its size is not checked. Comments, line breaks anywhere, a BOM and CRLF make no difference.
 --
 --   neap run samples/life.lua --set pattern=samples/patterns/diehard.rle
 local R_PENTOMINO = "b2o$2o$bo!"

@@ -37,14 +37,12 @@ local function offset(from, to)
   return x, y, z, math.sqrt(x * x + y * y + z * z)
 end
 
-local function pull(ctx)
-  ctx:each({ read = { "Position" }, write = { "Velocity" } }, function(e)
-    ctx:each(BODIES, function(other)
-      if other.id == e.id then return end
-      local x, y, z, distance = offset(e.Position, other.Position)
-      local v, gain = e.Velocity, STEP * other.Mass.value / (distance * distance * distance)
-      v.x, v.y, v.z = v.x + x * gain, v.y + y * gain, v.z + z * gain
-    end)
+local function pull(e, ctx)
+  ctx:each(BODIES, function(other)
+    if other.id == e.id then return end
+    local x, y, z, distance = offset(e.Position, other.Position)
+    local v, gain = e.Velocity, STEP * other.Mass.value / (distance * distance * distance)
+    v.x, v.y, v.z = v.x + x * gain, v.y + y * gain, v.z + z * gain
   end)
 end
 
@@ -92,7 +90,13 @@ return function(world)
   end)
 
   for step = 1, STEPS_A_TICK do
-    world:system { name = "pull" .. step, lookup = { "Position", "Mass" }, edit = { "Velocity" }, run = pull }
+    world:system {
+      name = "pull" .. step,
+      read = { "Position" },
+      write = { "Velocity" },
+      lookup = { "Position", "Mass" },
+      each = pull,
+    }
     world:system { name = "drift" .. step, read = { "Velocity" }, write = { "Position" }, each = drift }
   end
   world:system {

@@ -59,19 +59,21 @@ return function(world)
   world:metric("waiting", { count = "Slot", without = { "Heights" } })
   world:metric("stale", function() return world:stats().dropped end)
 
-  world:camera { bounds = { 1 - sight, 0, sight, ROWS }, width = 900 }
-  for cell = 0, SIDE * SIDE - 1 do -- a layer has one mark for each entity, so each cell of a tile gets a layer
-    world:view {
-      read = { "Tile", "Heights" },
-      x = function(e) return e.Tile.x - world.res.Camera.x + (cell % SIDE + 0.5) / SIDE end,
-      y = function(e) return e.Tile.y + (math.floor(cell / SIDE) + 0.5) / SIDE end,
-      color = function(e) return e.Heights.at[cell + 1] end,
-      size = 1 / SIDE,
-      shape = "square",
-      range = { 0.2, 0.75 },
-      palette = LAND,
-    }
-  end
+  world:grid("Screen", { height = "f32" }, { size = { math.ceil(2 * sight - 1) * SIDE, ROWS * SIDE } })
+  world:index("ready", { key = { "Tile.x", "Tile.y" }, with = { "Heights" } })
+  world:system {
+    name = "paint",
+    over = "Screen",
+    read = { "Camera" },
+    write = { "Screen" },
+    lookup = { "ready", "Heights" },
+    each = function(c, ctx)
+      local x = math.floor((ctx.res.Camera.x + 1 - sight) * SIDE) + c.x
+      local tile = ctx:first("ready", math.floor(x / SIDE), math.floor(c.y / SIDE))
+      c.Screen.height = tile and ctx:get(tile, "Heights").at[c.y % SIDE * SIDE + x % SIDE + 1] or 0
+    end,
+  }
+  world:view { grid = "Screen", color = "Screen.height", range = { 0.2, 0.75 }, palette = LAND }
   world:on_close(function()
     local slots, now = world.res.Slots, world:measure()
     print(

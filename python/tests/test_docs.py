@@ -19,6 +19,13 @@ def test_the_manuals_examples_print_what_it_says(capsys):
     names["w"].close()
 
 
+def test_the_recipe_for_simulations_prints_what_it_says():
+    shutil.copytree(ROOT / "samples/epidemic", ".", dirs_exist_ok=True)
+    page = (ROOT / "docs/simulations.md").read_text()
+    ((code, expected),) = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", page, re.S)
+    assert python("-c", code) == expected
+
+
 def test_the_epidemic_goes_from_csv_files_to_the_plot_that_the_shell_gives():
     printed = python(ROOT / "samples/epidemic/study.py")
     betas = "--set=beta=0:0.08:0.02"

@@ -29,12 +29,8 @@ return function(world)
   world:system {
     name = "door",
     phase = "pre",
-    consume = { "Join" },
-    run = function(ctx)
-      for join in ctx:events "Join" do
-        ctx:spawn { Position = anywhere(), Velocity = {}, Runner = { player = join.player } }
-      end
-    end,
+    on = "Join",
+    run = function(ctx, join) ctx:spawn { Position = anywhere(), Velocity = {}, Runner = { player = join.player } } end,
   }
   world:system {
     name = "steer",
@@ -63,19 +59,18 @@ return function(world)
     name = "meet",
     phase = "post",
     write = { "Runner", "Velocity" },
-    lookup = { "places", "Coin", "Position" },
+    lookup = { "places", "Coin" },
     read = { "Position" },
     emit = { "Clink" },
     each = function(e, ctx)
       local p, v = e.Position, e.Velocity
-      for other in ctx:near("places", p.x, p.y, REACH) do
+      for other, dx, dy in ctx:near("places", p.x, p.y, REACH) do
         if ctx:has(other, "Coin") then
           e.Runner.score = e.Runner.score + 1
           ctx:set(other, "Position", anywhere())
           ctx:emit("Clink", { player = e.Runner.player })
         else
-          local q = ctx:get(other, "Position")
-          v.x, v.y = v.x + 8 * (p.x - q.x), v.y + 8 * (p.y - q.y)
+          v.x, v.y = v.x - 8 * dx, v.y - 8 * dy
         end
       end
     end,

@@ -2,6 +2,10 @@
 --
 --   love samples/love [FIREFLIES] [--record FILE]
 --   neap run samples/love/meadow.lua --replay FILE
+--
+-- In a checkout, with no Neap installed:
+--
+--   LUA_PATH='lua/?.lua;lua/?/init.lua;;' LUA_CPATH='build/?.so;;' love samples/love
 local meadow = require "meadow"
 local neap = require "neap"
 local swarm = require "swarm"

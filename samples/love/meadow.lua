@@ -21,14 +21,14 @@ return function(world)
   world:resource("Game", { state = { "enum", "playing", "won", "lost" }, score = "u32", goal = "u32", left = "f64" })
 
   local function scatter(e)
-    local x, y = WIDTH * world:random(), HEIGHT * world:random()
-    e.Position.x, e.Position.y, e.Previous.x, e.Previous.y = x, y, x, y
+    e.Position.x, e.Position.y = WIDTH * math.random(), HEIGHT * math.random()
+    e.Previous = e.Position
   end
 
   world:setup(function()
     world:spawn_many(fireflies, { Position = {}, Previous = {}, Velocity = {}, Glow = {} }, function(e)
       scatter(e)
-      e.Glow.phase = world:random()
+      e.Glow.phase = math.random()
     end)
     world:spawn_many(4, { Position = {}, Previous = {}, Velocity = {}, Bat = true }, scatter)
     world.res.Jar = { x = 0.8 * WIDTH, y = 0.8 * HEIGHT }
@@ -37,28 +37,23 @@ return function(world)
 
   world:system {
     name = "remember", -- where everything was, for drawing between ticks
-    parallel = true,
     read = { "Position" },
     write = { "Previous" },
-    each = function(e)
-      e.Previous.x, e.Previous.y = e.Position.x, e.Position.y
-    end,
+    each = function(e) e.Previous = e.Position end,
   }
   world:system {
     name = "drift", -- on a breeze of slowly moving eddies
     every = 4,
-    parallel = true,
     read = { "Position", "Glow" },
     write = { "Velocity" },
     each = function(e, ctx)
-      local p, v, time = e.Position, e.Velocity, ctx.tick * ctx.dt
-      v.x = v.x + (70 * math.sin(p.y / 60 + time / 3) + 200 * (ctx:random() - 0.5)) * ctx.dt
-      v.y = v.y + (50 * math.sin(p.x / 80 + time / 4) + 200 * (ctx:random() - 0.5)) * ctx.dt
+      local p, v = e.Position, e.Velocity
+      v.x = v.x + (70 * math.sin(p.y / 60 + 1.3 * ctx.time) + ctx:uniform(-100, 100)) * ctx.dt
+      v.y = v.y + (50 * math.sin(p.x / 80 + ctx.time) + ctx:uniform(-100, 100)) * ctx.dt
     end,
   }
   world:system {
     name = "lure", -- towards the lantern, and around it
-    parallel = true,
     read = { "Position", "Lantern" },
     write = { "Velocity", "Glow" },
     each = function(e, ctx)
@@ -79,7 +74,7 @@ return function(world)
       local lantern, v = ctx.res.Lantern, e.Velocity
       local heading = lantern.lit and math.atan2(lantern.y - e.Position.y, lantern.x - e.Position.x)
         or math.atan2(v.y, v.x)
-      heading = heading + 1.2 * math.sin(ctx.tick / 40 + 2 * e.id)
+      heading = heading + 1.2 * math.sin(1.5 * ctx.time + 2 * e.id)
       v.x, v.y = v.x + 110 * math.cos(heading) * ctx.dt, v.y + 110 * math.sin(heading) * ctx.dt
     end,
   }
@@ -91,7 +86,6 @@ return function(world)
     name = "catch", -- only those that follow the lantern enter the jar, or catch a bat's eye
     phase = "post",
     when = "Game.state == playing",
-    parallel = true,
     read = { "Position", "Glow", "Jar" },
     lookup = { "bats" },
     reduce = { ["Caught.now"] = "sum" },

@@ -157,9 +157,9 @@ local function follow(blocks)
   for _, name in ipairs { "engine", "lua", "samples" } do
     assert(lfs.link(support.root .. "/" .. name, folder .. "/" .. name, true))
   end
-  for _, block in ipairs(blocks) do
+  for i, block in ipairs(blocks) do
     if block.kind == "text" and (not block.lead or block.lead:find "prints:$") then
-      compare(block, printed)
+      if blocks[i - 1].kind ~= "python" then compare(block, printed) end -- Python's own tests compare those
     elseif block.kind == "text" and block.lead:find "says:$" then
       hear(block)
     elseif runners[block.kind] then

@@ -74,16 +74,44 @@ describe("the game for LÖVE #native", function()
     support.contains(output, ("\n%s,%s\n%s\n"):format(tick, score, output:match "with the hash (%x+)"))
   end)
 
-  it("has the code that the manual quotes", function()
-    local quoted = installed.block("docs/love.md", "How it is made", "lua")
-    assert.matches(quoted, support.read "samples/love/main.lua", 1, true)
+  it("has a small sibling in the manual, which moves, saves, loads and reloads #slow", function()
+    local folder, blocks = installed.folder(), {}
+    for code in support.read("docs/designers.md"):match("\n## A window\n(.-)\n## "):gmatch "```lua\n(.-)```" do
+      blocks[#blocks + 1] = code
+    end
+    local player = [[
+      function love.errorhandler(text) io.stderr:write(debug.traceback(text)) os.exit(1) end
+      function love.keyboard.isDown(key) return key == "right" end
+      local function show(ticks)
+        for _ = 1, ticks do love.update(world.dt) end
+        love.draw()
+        print(("%.0f"):format(world:get(1, "Position").x))
+      end
+      function love.load()
+        show(31)
+        love.keypressed "f6"
+        os.execute "sed -i s/200/400/ game/rules.lua"
+        love.keypressed "f5"
+        show(31)
+        love.keypressed "f9"
+        show(0)
+        love.event.quit()
+      end]]
+    installed.shell(folder, "mkdir game")
+    support.write(folder .. "/game/rules.lua", blocks[1])
+    support.write(folder .. "/game/main.lua", blocks[2] .. player)
+    local commands = [[
+      export LUA_PATH="$ROOT/lua/?.lua;$ROOT/lua/?/init.lua;;" LUA_CPATH="$BUILD/?.so;;" SDL_VIDEODRIVER=x11
+      XDG_DATA_HOME="$PWD" xvfb-run -a -s "-screen 0 800x600x24 -nolisten tcp" timeout 100 love game]]
+    local output = installed.shell(folder, commands, { ROOT = support.root, BUILD = installed.BUILD })
+    assert.matches("500\ntrue\n703\ntrue\n500\n$", (output:gsub("\t[^\n]*", "")))
   end)
 
   it("draws, takes input and runs every kind of body, from the checkout #slow", function()
     local folder = with_player()
     local links = 'mkdir samples; mv game samples/love; ln -s "$ROOT/lua" lua; ln -s "$BUILD" build'
     installed.shell(folder, links, { ROOT = support.root, BUILD = installed.BUILD })
-    check_played(folder, installed.block("docs/love.md", "Playing", "sh"), 20000)
+    check_played(folder, support.read("samples/love/main.lua"):match "LUA_PATH=[^\n]*", 20000)
   end)
 
   it("finds baked bodies inside a .love file, as stock LuaJIT does beside a script #slow", function()
@@ -121,7 +149,7 @@ describe("the game for LÖVE #native", function()
   it("draws and runs them too once it is shipped as the manual says #slow", function()
     local folder = with_player()
     local variables = { PATH = installed.prefix() .. "/bin:" .. os.getenv "PATH" }
-    installed.shell(folder, installed.block("docs/love.md", "Shipping a game", "sh"), variables)
-    check_played(folder, 'mv dist/fireflies-linux "déjà vu"; "déjà vu/play" 10000', 5000)
+    installed.shell(folder, installed.block("docs/designers.md", "Shipping", "sh"), variables)
+    check_played(folder, 'mv dist/heroes-linux "déjà vu"; "déjà vu/play" 10000', 5000)
   end)
 end)

@@ -2,7 +2,16 @@
 //!
 //! The one rule for a kernel: what it does for a row must not depend on which other rows share the
 //! batch. Each method of `Batch` is the `neap_` function of that name, which kernel.h describes.
-//! Those that take a pointer, or trust a type, are unsafe.
+//! Those that take a pointer, or trust a type, are unsafe. A bundle's values are a `#[repr(C)]`
+//! struct. These differ from C:
+//!
+//! | C | Rust |
+//! |---|---|
+//! | `neap_enum`, `neap_fail` | `batch.enum_value` and `batch.fail`, which take `&str` |
+//! | `neap_choice` | `batch.choice`, which takes a slice |
+//! | `neap_cell`, `neap_mix` | `grid.cell`, which gives an `Option`; `neap::mix` |
+//! | `neap_near_key`, `neap_nearest`, `neap_in_box`, `neap_along` | `batch.search` |
+//! | `neap_list_append` | `batch.list_splice`, at `u32::MAX` |
 #![allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
 
 use std::ffi::c_void;
@@ -513,6 +522,21 @@ pub mod internal {
 
 /// Once in a pack: its name, then each kernel's function and lists. The lists are optional, and come
 /// in this order. The function takes the batch, then each column, resource and param.
+///
+/// | List | Entry | Argument |
+/// |---|---|---|
+/// | `columns` | `read "A.x": T`, `up "A.x": T` | `&[T]` |
+/// | | `write "A.x": T`, `replace "A.x": T` | `&mut [T]` |
+/// | | `optional "A.x": T` | `Option<&[T]>` |
+/// | `with`, `without` | `"A"` | none |
+/// | `resources` | `read "R.x": T`, `write "R.x": T` | `&T`, `&mut T` |
+/// | | `sum "R.x": T`, or `min` or `max` | a `u32` to give to `batch.reduce` |
+/// | `params` | `"rate" = 0.1` | `f64` |
+/// | `lookups` | `read "A.x": T`, or `write`, `sum`, `min`, `max` or `carry` | none |
+/// | `bundles` | `[write "A.x": T, write "B": Tag]`, after a prefab's name if it has one | none |
+///
+/// `T` is `f32`, `f64`, an integer type of up to 32 bits, `bool`, `Entity`, `Enum`, `Str` or `Tag`.
+/// It is `[T; 16]` for `"A.x[16]"`, and `List<T>` for `"A.x[]"`.
 ///
 /// ```ignore
 /// neap::pack! {
