@@ -16,7 +16,7 @@ local World = require "neap.world.class"
 ---Rows are copied if a component's fields change, a rule moves entities, or a component gains or loses its change
 ---filters. If there is no room, the old code stays, and observers that have had their exits enter those entities again.
 ---Otherwise the time doesn't grow with the entities, unless they hold objects.
----@param script fun(world: neap.World)|string a script, or its path: in the working directory, or else beside the caller
+---@param script fun(world: neap.World)|string a script, or its path: in the working directory, or beside the caller
 ---@return string[] report a line for each thing that was dropped, altered or carried along
 function World:reload(script)
   local sources, hot_reload = require "neap.reload.sources", require "neap.reload.hot_reload"
