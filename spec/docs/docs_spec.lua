@@ -13,6 +13,7 @@
 -- After a line that ends in "`NAME`:", a Lua or C block is saved as NAME for later blocks to run, and a pack's library
 -- is beside it; after "the last `end` of `NAME`:", it is added there. Other blocks are illustrations.
 local lfs = require "lfs"
+local served = require "spec.support.served"
 local support = require "spec.support"
 
 local HAS_OWN_SPEC = { ["docs/installing.md"] = true, ["docs/python.md"] = true }
@@ -71,7 +72,7 @@ local function start_serving(folder, command)
   local quote = support.quote
   local output = assert(io.popen(("env -C %s %s sh -c %s"):format(quote(folder), quote(PATH), quote(shell))))
   serving = { output = output, id = output:read() }
-  assert(output:read(), "it printed nothing")
+  served.client(assert(output:read(), "it printed nothing")):await(function(state) return state.started end)
 end
 
 local function stop_serving()
