@@ -72,7 +72,8 @@ local function start_serving(folder, command)
   local quote = support.quote
   local output = assert(io.popen(("env -C %s %s sh -c %s"):format(quote(folder), quote(PATH), quote(shell))))
   serving = { output = output, id = output:read() }
-  served.client(assert(output:read(), "it printed nothing")):await(function(state) return state.started end)
+  local url = assert(output:read(), "it printed nothing")
+  served.client(url):await(function(state) return state.started end)
 end
 
 local function stop_serving()
