@@ -42,7 +42,8 @@ local function arrive(arrivals, label, known)
   arrivals[label] = common
 end
 
----Whether each operation is cheap, and none can fail. In `e.up.A and e.up.A.x`, the second `e.up.A` can't be nil.
+---Whether each operation is cheap, writes only its own row, and can't fail. In `e.up.A and e.up.A.x`, the second
+---`e.up.A` can't be nil.
 local function is_orderless(code)
   local arrivals, known = {}, {} ---@type table<any, table>, table?
   for _, operation in ipairs(code) do
@@ -60,7 +61,9 @@ local function is_orderless(code)
       known = not is_sure and (place and not if_present and with(known, place) or known) or nil
     elseif op == "fail" then
       if known and (if_present or not known[place]) then return false end
-    elseif not (op == "jump" or op == "store" or op == "draw" or form and form.cheap) then
+    elseif op == "store" then
+      if operation.place.list ~= "columns" then return false end
+    elseif not (op == "jump" or op == "draw" or form and form.cheap) then
       return false
     end
   end

@@ -81,6 +81,23 @@ describe("a compiled system with `up`", function()
     end)
   end
 
+  it("goes by depth if it writes a resource, which shows the order", function()
+    local world = support.world { threads = 1 }
+    world:component("Node", { n = "i32" })
+    world:resource("Visits", { digits = "f64" })
+    for root = 1, 5, 2 do
+      local parent = world:spawn { Node = { n = root } }
+      world:relate(world:spawn { Node = { n = root + 1 } }, "ChildOf", parent)
+    end
+    local function visit(e, ctx)
+      ctx.res.Visits.digits = ctx.res.Visits.digits * 100 + (e.up.Node and e.up.Node.n * 10 or 0) + e.Node.n
+    end
+    local keys = { name = "visit", read = { "Node" }, write = { "Visits" }, up = { "Node" }, compile = true }
+    world:system(support.merge(keys, { each = visit }))
+    world:step()
+    assert.equal(10305123456, world.res.Visits.digits)
+  end)
+
   it("follows an ancestor that is not among its rows, when that moves", function()
     local world = support.world()
     world:component("Base", { n = "i32" })
