@@ -388,7 +388,7 @@ describe("a script's variables", function()
       "local declared, made = {} for _ = 1, 5e4 do declared = { declared } end",
       [[local last = declared while last[1] do last = last[1] end last.n = 5
       for _ = 1, 5e4 do made = { made or last } end]],
-      "(function() while made[1] do made = made[1] end return made.n end)()"
+      "(function(at) while at[1] do at = at[1] end return at.n end)(made)"
     )
     assert.equal(5, shown((resumed(body, 1))))
   end)
