@@ -46,15 +46,20 @@ function bake.declare(parser)
   options.add_whole(command, "--seed", "The seed of all random numbers.", -2 ^ 53, 2 ^ 53):default "1"
 end
 
+local function add_variant(body, translation)
+  local library = translation.source and libraries.of(body.system.state, translation.source)
+  if library and not body.variants[library.name] then
+    body.variants[library.name], body.count = true, body.count + 1
+  end
+end
+
 ---@param hints table
 ---@return neap.Translation
 local function translate(body, spec, hints)
   local system = setmetatable({ shape_hints = hints }, { __index = body.system })
   local translation = kernels.translate(system, spec)
-  local library = translation.source and libraries.of(system.state, translation.source)
-  if library and not body.variants[library.name] then
-    body.variants[library.name], body.count = true, body.count + 1
-  end
+  add_variant(body, translation)
+  if translation.is_first then add_variant(body, kernels.translate_again(system, spec)) end
   return translation
 end
 

@@ -24,6 +24,7 @@ local where = require "neap.access.where"
 ---@field inexact boolean? some have not been
 ---@field unrolls boolean loops may be unrolled
 ---@field has_unrolled boolean? some have been
+---@field has_asked_for_key boolean? see unrolling.ask_for_key
 ---@field makes_gone boolean? the body edits and despawns
 ---@field spawns_now boolean?
 ---@field instructions table<string, function>

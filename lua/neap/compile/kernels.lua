@@ -17,6 +17,7 @@ local C = require("neap.base.native").C
 ---@field obstacles string[]
 ---@field warnings string[]
 ---@field is_minor boolean? a `run` body with no loop, or one or an observer that changes nothing, such as a report
+---@field is_first boolean? it has unrolled a loop that a later translation would leave as it is
 
 local kernels = {
   ---The weight from which an image may cost more than the body's Lua. Such a body gets no note.
@@ -50,6 +51,7 @@ local function translate(system, spec)
   local program = require "neap.compile.check"(system, spec)
   local translation = { obstacles = { unpack(program.obstacles) }, warnings = { unpack(program.warnings) } }
   translation.is_minor = is_minor(program, spec)
+  translation.is_first = program.memory.has_asked_for_key and program.memory.has_unrolled
   if program.obstacles[1] then return translation end
   slices.pause_now()
   if program.over then require "neap.compile.buffers"(program) end
@@ -58,12 +60,24 @@ local function translate(system, spec)
   return translation
 end
 
+---Translates a body as after a setback, when the bounds of its loops over a captured map are not pinned.
+---@param system neap.System
+---@param spec table
+---@return neap.Translation
+function kernels.translate_again(system, spec)
+  return kernels.translate(setmetatable({ setbacks = 1 }, { __index = system }) --[[@as neap.System]], spec)
+end
+
 ---Reads, checks and emits a body. It never raises, since the body can always run as it is.
 ---@param system neap.System
 ---@param spec table
 ---@return neap.Translation
 function kernels.translate(system, spec)
   local ok, translation = slices.interpret(translate, system, spec)
+  -- With no C compiler, it may have been baked for other bounds.
+  if ok and translation.is_first and translation.source and not libraries.of(system.state, translation.source) then
+    return kernels.translate_again(system, spec)
+  end
   if ok then return translation end
   return {
     obstacles = { "Neap's compiler gave up on it (" .. tostring(translation):gsub(": ", ", ") .. ")" },

@@ -64,7 +64,9 @@ end
 ---@param key neap.Operand
 function unrolling.ask_for_key(checker, key)
   local system = checker.system
-  if not (system.setbacks or system.compiled) and is_offset(key, KEY_DEPTH, false) then unrolling.ask(checker) end
+  if system.setbacks or system.compiled or not is_offset(key, KEY_DEPTH, false) then return end
+  checker.memory.has_asked_for_key = true
+  unrolling.ask(checker)
 end
 
 local function is_small(number) return number % 1 == 0 and math.abs(number) < 2 ^ 31 end

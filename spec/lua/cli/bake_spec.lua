@@ -119,6 +119,33 @@ describe("neap bake #slow", function()
     support.exits(0, "run", script, "--ticks=5")
   end)
 
+  it("serves a loop over a captured map for any bounds, from the start or once they change", function()
+    support.write(
+      script,
+      [[local map, steps = { 5, 6, 7, 8 }, { -1, 1 }
+      return function(world)
+        world:component("Walker", { at = "i32", sum = "f64" })
+        world:spawn_many(40, { Walker = { at = 2 } })
+        local reach = world:param("reach", 1)
+        local function look(e)
+          for _, step in ipairs(steps) do e.Walker.sum = e.Walker.sum + (map[e.Walker.at + step] or 0) end
+          for step = 0, reach do e.Walker.sum = e.Walker.sum + (map[e.Walker.at + step] or 0) end
+        end
+        world:system { name = "look", write = { "Walker" }, each = look, compile = world:param("asks", false) or nil }
+        world:system { name = "grow", run = function(ctx) if ctx.tick == 9 then steps[3] = 2 end end }
+      end]]
+    )
+    assert.matches('"look" is baked, in 2 variants', bake())
+    for reach = 1, 2 do
+      local world = support.world { baked = folder .. "/baked", params = { reach = reach, asks = true } }
+      world:use(dofile(script))
+      for _ = 1, 12 do
+        world:step()
+      end
+      assert.equal("compiled", support.planned(world, "look").body)
+    end
+  end)
+
   it("writes libraries that are ignored once they are damaged, or renamed", function()
     bake()
     local paths, whole = {}, {}
