@@ -270,14 +270,20 @@ function Context:cancel(handle)
   if not C.neap_bridge_cancel(state.bridge, handle) then errors.native(state) end
 end
 
-local function start_of_entity(ctx, prefab)
+-- A ctx that was kept may be of a world that has been closed.
+local function running_state(ctx)
   local system = system_of(ctx)
-  if system then return system.state, rawequal(prefab, ctx) and system.state.bundles or system.state.prefabs[prefab] end
+  return system and system.state.running == system and system.state or nil
+end
+
+local function start_of_entity(ctx, prefab)
+  local state = running_state(ctx)
+  return state, state and (rawequal(prefab, ctx) and state.bundles or state.prefabs[prefab])
 end
 
 local function start_of_fields(ctx, name)
-  local system = system_of(ctx)
-  if system then return system.state, system.state.bundles.schemas[name] end
+  local state = running_state(ctx)
+  return state, state and state.bundles.schemas[name]
 end
 
 for method in ("spawn spawn_now add set emit"):gmatch "%S+" do

@@ -90,6 +90,23 @@ describe("a command whose values are written in the call", function()
     assert.are_not.equal(given[1]['a"\n%s'].inner, given[2]['a"\n%s'].inner)
   end)
 
+  it("is refused for a ctx that was kept, also once its world is closed", function()
+    local world, later = support.world { compile = false }, {}
+    declare(world)
+    local function run(ctx)
+      later[1] = function() ctx:spawn { Unit = { name = "late" } } end
+      later[2] = function() ctx:add(1, "Unit", { name = "late" }) end
+      later[1]()
+      later[2]()
+    end
+    world:system { name = "keep", run = run }
+    world:step()
+    world:close()
+    for _, command in ipairs(later) do
+      support.fails(command, "this ctx was kept past the run")
+    end
+  end)
+
   it("makes no garbage once it is traced", function()
     local world = support.world { compile = false, threads = 1 }
     declare(world)
