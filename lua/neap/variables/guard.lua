@@ -4,7 +4,6 @@ local bytecode = require "neap.code.bytecode"
 local dump = require "neap.code.dump"
 local follow_lua_data = require "neap.variables.lua_data"
 local library = require "neap.code.library"
-local marks = require "neap.data.marks"
 local reach = require "neap.code.reach"
 local tables = require "neap.base.tables"
 local unsaved = require "neap.variables.unsaved"
@@ -44,7 +43,7 @@ local harmless = setmetatable({}, { __mode = "k" })
 local function may_change(state, value, seen)
   if tables.PLAIN[type(value)] or seen[value] or library.names[value] then return false end
   seen[value] = true
-  if type(value) ~= "function" then return unsaved.is_data(value) and not marks.constant[value] end
+  if type(value) ~= "function" then return unsaved.is_data(value) end
   if not reach.is_open(value) then return false end
   if is_suspect(state, bytecode.of(value), value) then return true end
   for _, upvalue in ipairs(reach.upvalues(value)) do

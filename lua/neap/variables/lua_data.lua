@@ -39,7 +39,7 @@ end
 local function unhashed_keys(self, map) return (self.baseline.names[map] or NONE).unhashed or NONE end
 
 local function follow(self, map)
-  if marks.transient[map] or marks.weakness(map) then return end
+  if marks.transient[map] or marks.weakness(map) or self.copies and marks.constant[map] then return end
   self.known[map], self.tables[#self.tables + 1] = true, map
   note(self, #self.tables)
 end
@@ -134,7 +134,7 @@ function LuaData:has_changed()
   return has_changed
 end
 
----@return any key one that it has put back; true for the metatable
+---@return any key one that it has put back; true for the metatable or a boolean
 local function undo_table(self, place)
   local map, copy, changed = self.tables[place], self.copies[place], nil
   if marks.transient[map] then return end
@@ -143,7 +143,7 @@ local function undo_table(self, place)
   end
   for _, side in ipairs { map, copy } do
     for key in next, side do
-      if not tables.is_identical(rawget(map, key), copy[key]) then changed = key end
+      if not tables.is_identical(rawget(map, key), copy[key]) then changed = key or true end
     end
   end
   changed = changed or debug.getmetatable(map) ~= self.metas[place] or nil

@@ -105,6 +105,7 @@ describe("metrics", function()
   local TALLIES = [[
     local births, stats, list, made = 0, { deaths = 0 }, { 3, 1, 2 }, nil
     local cache = require("neap").transient {}
+    local RULES = require("neap").constant { reset = function() births = 0 end }
     world:component("Mind", { memory = "object" })
     world:setup(function()
       made = { inner = { n = 1 } }
@@ -122,6 +123,8 @@ describe("metrics", function()
 
   for change, what in pairs {
     ["births = 0"] = "the variable births",
+    ["RULES.reset()"] = "the variable births",
+    ["stats[false] = 1"] = "the variable stats",
     ["stats.deaths = 0"] = "the variable stats.deaths",
     ["stats.peak = 1"] = "the variable stats.peak",
     ["table.sort(list)"] = "the variable list[",
