@@ -6,6 +6,7 @@ local files = require "neap.base.files"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
 local paths = require "neap.base.paths"
+local powers = require "neap.code.powers"
 local tables = require "neap.base.tables"
 
 local environment = {
@@ -74,7 +75,7 @@ function environment.compile(globals, path, mode)
   if environment.on_read then environment.on_read(path) end
   local text, problem = files.read(path)
   if not text then return nil, "can't open " .. problem end
-  local chunk, fault = environment.adopt(globals, files.compile(text, path, mode))
+  local chunk, fault = environment.adopt(globals, files.compile(powers.fold(text), path, mode))
   return chunk, fault, text
 end
 
@@ -106,7 +107,7 @@ end
 
 local function add_loaders(globals, loader)
   function globals.load(source, name, mode, given)
-    return environment.adopt(given or globals, load(source, name, mode))
+    return environment.adopt(given or globals, powers.load(source, name, mode))
   end
   function globals.loadstring(...) return globals.load(...) end
   function globals.loadfile(path, mode, given)
@@ -114,6 +115,8 @@ local function add_loaders(globals, loader)
     path = own and files.is_file(own) and own or path
     if type(path) == "string" and loader.note then loader.note(path) end
     if type(path) == "string" and environment.on_read then environment.on_read(path, true) end
+    local text = type(path) == "string" and files.read(path)
+    if text then return globals.load(text, "@" .. path, mode, given) end
     return environment.adopt(given or globals, disk.loadfile(path, mode))
   end
   function globals.dofile(path)

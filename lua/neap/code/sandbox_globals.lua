@@ -8,6 +8,7 @@ local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
+local powers = require "neap.code.powers"
 local rewrite = require "neap.code.rewrite"
 local sandbox = require "neap.code.sandbox"
 local states = require "neap.data.state"
@@ -111,7 +112,7 @@ local function add_loaders(globals, box)
   function globals.load(source, _, _, given)
     local scope = given == nil and globals or given
     errors.expect(scope, "table", "the environment of a chunk")
-    return note(box, environment.adopt(admit(box, scope), load(source, chunk_name, "t")))
+    return note(box, environment.adopt(admit(box, scope), powers.load(source, chunk_name, "t")))
   end
   function globals.loadstring(source) return globals.load(source) end
   function globals.loadfile(path, _, given)
