@@ -14,9 +14,14 @@ local text = require "neap.base.text"
 local Sampler = {}
 Sampler.__index = Sampler
 
----Records the present tick, unless that is done.
+local function earliest_restore(world)
+  local journal = states.of(world).journal
+  return journal and journal.earliest_restore and journal:earliest_restore() or math.huge
+end
+
+---Records the present tick, unless that is done, or a replay will roll it back.
 function Sampler:sample()
-  if self.problem or self.recorded == self.world.tick then return end
+  if self.problem or self.recorded == self.world.tick or self.world.tick > earliest_restore(self.world) then return end
   self.recorded = self.world.tick
   self.record()
 end
@@ -30,7 +35,9 @@ function Sampler:step(ticks)
   if not every then return world:step(ticks) end
   if world.tick % every == 0 then self:sample() end
   while not self.problem do
-    local ran, stopped = world:step(math.min(ticks - total, every - world.tick % every))
+    -- A restore moves the tick, so a count of ticks could pass one that is due.
+    local gap = earliest_restore(world) < math.huge and 1 or every - world.tick % every
+    local ran, stopped = world:step(math.min(ticks - total, gap))
     total = total + ran
     if world.tick % every == 0 then self:sample() end
     if stopped or total == ticks then return total, stopped end

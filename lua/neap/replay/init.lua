@@ -13,6 +13,7 @@ local World = require "neap.world.class"
 ---@field after_ticks fun(self: any, failure: string?): string? gives an error to raise
 ---@field advance function? takes the place of the world's
 ---@field leave fun(self: any)? ends a replay
+---@field earliest_restore (fun(self: any): number)? of a replay
 
 ---@class neap.State
 ---@field journal neap.Journal?

@@ -24,6 +24,10 @@ local C, printable = native.C, require("neap.base.text").printable
 ---@field reader neap.RecordReader
 ---@field replay neap.Replay
 ---@field spans integer how many entries of ticks have yet to begin
+---@field restores { tick: integer, span: integer }[] the states, but those that a later one goes back past, each with
+---how many entries of ticks precede it
+---@field begun integer how many entries of ticks have begun
+---@field next_restore integer the first of `restores` that is still to come
 ---@field span { last: integer, hash: string|false, landings: number[], at: integer }? the one that has begun
 ---@field tick integer the world's, as this last left it
 ---@field agreed integer the last tick whose hash was right
@@ -70,6 +74,14 @@ local function next_entry(reader)
   return entry
 end
 
+local function note_restore(self, tick)
+  local restores = self.restores
+  while restores[1] and restores[#restores].tick >= tick do
+    restores[#restores] = nil
+  end
+  restores[#restores + 1] = { tick = tick, span = self.spans }
+end
+
 local function survey(self)
   local reader, replay, tick, last = self.reader, self.replay, nil, nil
   for entry in next_entry, reader do
@@ -78,6 +90,7 @@ local function survey(self)
     if is_astray or last == "end" then reader:damaged "its entries are out of order" end
     tick, last = kind == "state" and entry[4] or kind == "ticks" and tick + entry[3] or tick, kind
     if kind == "ticks" or kind == "turn" or kind == "end" then replay.last = tick end
+    if kind == "state" then note_restore(self, tick) end
     if kind == "turn" then self.last_runs = self.last_runs + 1 end
     if kind == "ticks" then
       self.spans, self.last_runs = self.spans + 1, 0
@@ -188,7 +201,7 @@ local function begin_ticks(self, count)
   if not self.span then
     local entry = apply_until(self, "ticks")
     self.span = { last = entry[2] + entry[3], hash = entry[4], landings = entry[5] or {}, at = 1 }
-    self.spans, self.runs = self.spans - 1, 0
+    self.spans, self.begun, self.runs = self.spans - 1, self.begun + 1, 0
   end
   local span, due = self.span, {}
   count = math.min(count, span.last - self.tick)
@@ -231,6 +244,16 @@ function Player:after_ticks(failure)
   if done then return nil end
   leave(self)
   return problem
+end
+
+---The earliest tick that the rest of the record restores. The world's ticks past that one will be undone.
+---@return number
+function Player:earliest_restore()
+  local restores, begun = self.restores, math.max(self.begun, 1)
+  while restores[self.next_restore] and restores[self.next_restore].span < begun do
+    self.next_restore = self.next_restore + 1
+  end
+  return restores[self.next_restore] and restores[self.next_restore].tick or math.huge
 end
 
 ---As world:advance, which would run its ticks with no changes between them.
@@ -279,6 +302,7 @@ return function(state, path)
   local reader = file.open(path)
   local header = identity.read(reader)
   local self = setmetatable({ state = state, reader = reader, spans = 0, runs = 0, last_runs = 0, owed = 0 }, Player)
+  self.restores, self.next_restore, self.begun = {}, 1, 0
   self.replay = { first = header.tick, last = header.tick, ticks = 0, is_over = false }
   local done, problem = pcall(begin, self, header)
   if done then return self.replay end

@@ -596,5 +596,35 @@ describe("--record and --replay", function()
       "the replay is over",
       hash
     )
+    local earlier = support.read(path)
+    local words = { "sh", "-c", ': | "$@"', "-", support.program, "repl", MARKET, "--record", path }
+    local code, _, said = support.execute(words)
+    support.contains(said, "is kept as " .. path .. ".old")
+    assert.same({ 0, earlier }, { code, support.read(path .. ".old") })
+  end)
+
+  it("write no row for a tick that was rolled back", function()
+    local script = support.write(
+      support.folder() .. "/guess.lua",
+      [[return function(world)
+        world:resource("In", { n = "u32" })
+        world:metric("n", function() return world.res.In.n end)
+      end]]
+    )
+    local world, path = support.world(), new_path()
+    world:reload(script)
+    world:record(path)
+    for tick = 1, 4 do
+      local confirmed = world:snapshot()
+      world.res.In.n = 99
+      world:step(3)
+      world:restore(confirmed)
+      world.res.In.n = tick
+      world:step()
+    end
+    world:close()
+    local function rows(...) return (support.exits(0, "run", script, "--replay", path, "--csv", "-", ...)) end
+    assert.equal("tick,n\n0,0\n1,1\n2,2\n3,3\n4,4\n", rows())
+    assert.equal("tick,n\n0,0\n2,2\n4,4\n", rows "--every=2")
   end)
 end)

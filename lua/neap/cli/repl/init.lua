@@ -7,6 +7,7 @@ local format = require "neap.inspect.format"
 local input = require "neap.cli.repl.input"
 local native = require "neap.base.native"
 local options = require "neap.cli.options"
+local outputs = require "neap.cli.run.outputs"
 local replays = require "neap.cli.replays"
 local saves = require "neap.cli.saves"
 local script = require "neap.cli.script"
@@ -104,7 +105,9 @@ local function open(world, args)
     local entities = text.counted(world:stats().entities, "entity", "entities")
     format.warn(("neap %s, %s: %s. Type help, or any Lua."):format(native.core.version, args.script, entities))
   end
-  replays.record(world, args, function() stepper.host(session, run_prompt) end)
+  outputs.claim(args, function()
+    replays.record(world, args, function() stepper.host(session, run_prompt) end)
+  end)
 end
 
 ---@param args table

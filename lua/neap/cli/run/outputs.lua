@@ -1,5 +1,5 @@
--- Protects the output files of `neap run`. It locks them during the run, keeps a copy of a save that would be
--- overwritten, and records which CSV rows belong to a save.
+-- Protects the output files of `neap run` and `neap repl`. It locks them during the run, keeps a copy of a save or a
+-- record that would be overwritten, and records which CSV rows belong to a save.
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local native = require "neap.base.native"
@@ -109,7 +109,7 @@ function outputs.claim(args, body)
   local done, problem = pcall(function()
     lock(locks, "--csv", args.csv, args.csv)
     local replaced = { not args.load and has_content(args.csv) and args.csv or nil }
-    for _, option in ipairs(args.table) do
+    for _, option in ipairs(args.table or {}) do
       lock(locks, "--table", option.path, option.path)
       if not args.load and has_content(option.path) then replaced[#replaced + 1] = option.path end
     end
