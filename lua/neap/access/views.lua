@@ -282,6 +282,7 @@ end
 function views.world_resources(state)
   return container(state, "the resources", {}, function(present, name)
     if not state.handle then refuse_closed(state, "world.res") end
+    states.check_loaded(state, "world.res")
     present[name] = resource(state, schemas.find(state, name, "resource"), false)
     return present[name]
   end, function()

@@ -18,13 +18,14 @@ local tables = require "neap.base.tables"
 ---@field undone table<string, string> see packs/failed_patches.lua
 ---@field asked table<string, string> each param that declaring asked for, with its value as a message shows it
 ---@field systems table<string, true> of a save that didn't list its packs, those that nothing has declared
+---@field in_setup table<string, true> the systems that a setup has declared
 ---@field versions table<string, integer> by pack, and under "" the script's
 
 local origin = {}
 
 -- The kinds of entry whose values are text or `true`, each with its key in an origin.
 local TEXTS = { asked = "asked", pack = "packs", data = "data", migrated = "migrated", removed = "removed" }
-TEXTS.system, TEXTS.undone = "systems", "undone"
+TEXTS.system, TEXTS.undone, TEXTS.setup = "systems", "undone", "in_setup"
 
 ---@return neap.Origin
 function origin.new()
@@ -95,6 +96,7 @@ local READERS = {
   undone = function(self, name, text) self.undone[name] = text end,
   asked = function(self, name, text) self.asked[name] = text end,
   system = function(self, name) self.systems[name] = true end,
+  setup = function(self, name) self.in_setup[name] = true end,
   version = function(self, name, text) self.versions[name] = tonumber(text:sub(1, 9):match "^%d*") end,
 }
 

@@ -83,6 +83,15 @@ local KEEP_LISTS = {
   hash = true,
 }
 
+-- The methods that read or change what a load replaces.
+local USE_DATA = {}
+local DATA_METHODS = [[get has alive count each cell raycast find first range near nearest in_box along related degree
+  targets sources hash measure picture spawn spawn_many spawn_now spawn_csv despawn add set remove relate relate_csv
+  unrelate emit post]]
+for name in DATA_METHODS:gmatch "%S+" do
+  USE_DATA[name] = true
+end
+
 local KEY, get_metatable = state.KEY, debug.getmetatable
 local last_serial = 0
 
@@ -157,6 +166,16 @@ local function refuse(self, name, instead)
   errors.fail("world:%s can't be used inside a loop over entities; collect the ids and do it after", name)
 end
 
+---Refuses a use of the data while the save of the option `load` has yet to replace it. A script that is declaring may
+---use it, as before any load.
+---@param self neap.State
+---@param what string
+function state.check_loaded(self, what)
+  if not self.pending_load or self.has_loaded or self.running or self.variables.depth > 0 then return end
+  local advice = "call world:start() first, once everything is declared"
+  errors.fail("%s can't be used yet, as the world loads '%s' when it starts; %s", what, self.pending_load, advice)
+end
+
 ---The state of a world that is open.
 ---@param world any
 ---@param name string the method's
@@ -164,6 +183,7 @@ end
 function state.open(world, name)
   local self = state.of(world)
   if not (self and self.handle) then refuse(self, name) end
+  if self.pending_load and USE_DATA[name] then state.check_loaded(self, "world:" .. name) end
   if self.journal then self.journal:enter(name) end
   return self --[[@as neap.State]]
 end

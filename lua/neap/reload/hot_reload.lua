@@ -143,7 +143,8 @@ local function declare(self, script, replaced)
   return setups
 end
 
----Keeps the setups that have yet to run: those that were waiting, and those of a pack or script that is new.
+---Keeps the setups that have yet to run: those that were waiting, and those of a pack that is new. A script that
+---replaces none follows a load, which has what its setups make.
 local function keep_setups(old, new, replaced, scripts_own)
   local waiting, kept = {}, {}
   local function pack_of(state, setup) return state.packs and state.packs.setups[setup] end
@@ -154,7 +155,7 @@ local function keep_setups(old, new, replaced, scripts_own)
   for _, setup in ipairs(new.setups) do
     local pack = pack_of(new, setup)
     local is_new = pack and not (old.packs and old.packs.loaded[pack.name])
-    local script_waits = not pack and scripts_own[setup] and (not replaced or waiting[replaced.setup])
+    local script_waits = not pack and scripts_own[setup] and replaced and waiting[replaced.setup]
     if is_new or script_waits or waiting[pack and pack.name or setup] then
       kept[#kept + 1] = setup
     else
@@ -331,6 +332,7 @@ local function start(old, script, how, resume)
   self.keeps_old, new.options, new.chosen, new.pending_load = how.keeps_old, old.options, old.chosen, old.pending_load
   new.on_pack_open, new.mod_list, new.server = on_pack_open, old.mod_list and "awaited", old.server
   new.origin.removed = tables.shallow(old.origin.removed)
+  new.origin.in_setup, new.has_loaded = tables.shallow(old.origin.in_setup), old.has_loaded
   new.origin.params = tables.shallow(old.origin.params)
   new.scope, new.hosts, new.drew_declaring, new.deadlines = old.scope, old.hosts, old.drew_declaring, how.deadlines
   local ok, problem = pcall(reload, self, script, resume)

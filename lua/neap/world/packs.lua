@@ -7,6 +7,7 @@ local libraries = require "neap.packs.libraries"
 local loading = require "neap.packs.loading"
 local manifest = require "neap.packs.manifest"
 local mod_list = require "neap.packs.mod_list"
+local resuming = require "neap.world.resuming"
 local search = require "neap.packs.search"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
@@ -115,7 +116,8 @@ end
 
 ---Undoes a pack's patches, then removes the systems that it declared and those that still run its
 ---kernels. Its data stays. Each patched key goes back unless a later patch has changed it, and a patch stays if the
----result would be refused. A `before` or `after` that names a removed system needs a `?`.
+---result would be refused. A `before` or `after` that names a removed system needs a `?`. If the pack is loaded
+---again, its setups don't run on the data that was kept.
 ---@param name string
 function World:unload_pack(name)
   local state = states.idle(self, "unload_pack")
@@ -128,6 +130,7 @@ function World:unload_pack(name)
       end
     end
   end
+  resuming.note_unloading(state, name)
   local problem = loading.remove(state, name)
   if problem then error(problem, 0) end
 end

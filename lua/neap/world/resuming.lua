@@ -17,6 +17,7 @@ local C = require("neap.base.native").C
 ---@field origin neap.Origin of the last load, with the params that the world was given; see resuming.origin_of
 ---@field chosen table<string, true> the params that its options set
 ---@field pending_load string? the option `load`, until the world starts
+---@field has_loaded boolean? a save is in place, though a failed migration may have left it pending
 ---@field dt number
 ---@field pack_setups function[]? those that have run, or that a load has skipped
 
@@ -37,6 +38,10 @@ function resuming.origin_of(state)
   now.versions, now.removed = tables.shallow(state.origin.versions), {}
   for name in pairs(state.origin.removed) do
     now.removed[name] = not state.declared[name] or nil
+  end
+  now.in_setup = {}
+  for name in pairs(state.origin.in_setup) do
+    now.in_setup[name] = state.declared[name] and true
   end
   for name, value in pairs(now.params) do
     if type(value) == "string" and state.params[name] then
@@ -251,6 +256,25 @@ function resuming.new_packs(state, saved, path, report)
   return new
 end
 
+---Runs the pending setups ahead of a load, if the save has a system that a setup declared and the world lacks it. The
+---load then replaces the data that they made.
+---@param state neap.State
+---@param saved neap.Origin
+function resuming.declare_from_setups(state, saved)
+  local is_lacking = false
+  for name in pairs(saved.in_setup) do
+    is_lacking = is_lacking or not state.declared[name]
+  end
+  if not (is_lacking and state.setups[1]) then return end
+  resuming.adopt_params(state, saved)
+  local path = state.pending_load
+  state.pending_load = nil
+  local ok, problem = pcall(World.start, state.world)
+  state.pending_load = path
+  if not ok then error(problem, 0) end
+  states.idle(state.world, "load")
+end
+
 ---Records that a setup is no longer pending. A pack's setup is kept, since loading a save from before that pack needs
 ---it again.
 ---@param state neap.State
@@ -262,6 +286,20 @@ function resuming.take_setup(state, setup)
   state.pack_setups = state.pack_setups or {}
   table.insert(state.pack_setups, setup)
   return state.origin.packs[pack.name] == nil
+end
+
+---Notes that the data of a pack which is being unloaded has what its setups made, as a save's would. They must run
+---again all the same if they declared a system.
+---@param state neap.State
+---@param name string
+function resuming.note_unloading(state, name)
+  local pack = loaded_packs(state)[name]
+  for system in pairs(state.origin.in_setup) do
+    if state.declared[system] and state.declared[system].pack == name then return end
+  end
+  for _, setup in ipairs(state.pack_setups or {}) do
+    if pack and state.packs.setups[setup] == pack then state.origin.packs[name] = pack.version end
+  end
 end
 
 ---Leaves pending only the setups of those packs.

@@ -14,6 +14,7 @@ local states = require "neap.data.state"
 local stepping = require "neap.world.stepping"
 local subscriptions = require "neap.access.subscriptions"
 local systems = require "neap.systems"
+local tables = require "neap.base.tables"
 local variables = require "neap.variables"
 local C, core = native.C, native.core
 
@@ -55,6 +56,14 @@ function World:setup(body)
   state.setups[#state.setups + 1] = variables.adopt(state, variables.numbered(state, "setup"), body)
 end
 
+local function run_setup(state, setup)
+  local before = tables.shallow(state.declared)
+  current.call(state, AS_SETUP, setup, state.world)
+  for name in pairs(state.declared) do
+    if not before[name] then state.origin.in_setup[name] = true end
+  end
+end
+
 ---Runs the pending setups; or loads the save of the option `load`, with its report on stderr.
 function World:start()
   local state = states.idle(self, "start")
@@ -64,7 +73,7 @@ function World:start()
   end
   while state.setups[1] do
     local setup = table.remove(state.setups, 1)
-    if resuming.take_setup(state, setup) then current.call(state, AS_SETUP, setup, self) end
+    if resuming.take_setup(state, setup) then run_setup(state, setup) end
   end
   for name in pairs(state.packs and state.packs.loaded or {}) do
     state.origin.packs[name] = nil

@@ -102,7 +102,7 @@ local function put_in_place(state, source, report)
     failed_patches.match(state, undone, {})
     errors.fail("%s", problem)
   end
-  state.pending_load = nil
+  state.pending_load, state.has_loaded = nil, true
   states.show_origin(state)
   resuming.adopt(state, source.origin, add_core_report(state, report))
   for _, line in ipairs(lines) do
@@ -125,6 +125,7 @@ end
 
 local function resume(state, source)
   local report = resuming.compare(state, source.origin)
+  resuming.declare_from_setups(state, source.origin)
   local new = resuming.new_packs(state, source.origin, source.path, report)
   local problem, values = put_in_place(state, source, report)
   resuming.keep_setups(state, new)
@@ -149,7 +150,8 @@ function World:save(path)
   return (take_report(state))
 end
 
----Puts a save's state in place of the world's. Of the pending setups, only those of a pack that is new to it run.
+---Puts a save's state in place of the world's. Of the pending setups, only those of a pack that is new to it run;
+---but if one declared a system that the save has, all run first.
 ---
 ---An observer that fails doesn't stop the load: its error is raised with the save in place, before the migrations. An
 ---`exit` or `enter` that was still due at the save comes at the next sync point. Such an `exit` reads the saved values,
