@@ -13,6 +13,10 @@ bool neap_bridge_start_sandbox(neap_bridge *bridge, double heap_bytes) {
     return supervisor_arm(&bridge->world->supervisor);
 }
 
+double neap_bridge_deadline(neap_bridge *bridge) {
+    return supervisor_job_deadline(&bridge->world->supervisor);
+}
+
 void *neap_bridge_pack_open(neap_bridge *bridge, const char *path) {
     return pack_open(world_store(bridge->world), path);
 }

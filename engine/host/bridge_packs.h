@@ -40,6 +40,9 @@ void neap_bridge_end_steps_at_failures(neap_bridge *bridge);
  * state's to so many bytes, and each worker Lua state's to a quarter of that. */
 bool neap_bridge_start_sandbox(neap_bridge *bridge, double heap_bytes);
 
+/* The world's deadline in seconds, or the default if it was given none. */
+double neap_bridge_deadline(neap_bridge *bridge);
+
 /* Tries a kernel on generated rows; see tools/kernel_tester/tester.h. `avx2` may be NULL. The
  * verdict's message is the fault, or after a pass anything that could not be tried. */
 bool neap_bridge_test_kernel(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,

@@ -71,31 +71,41 @@ function modules.find_beside(scope, name)
   return nil, tried
 end
 
----The globals that have been assigned tables and functions.
+---Runs a module's chunk, and notes in the module the globals that it has assigned tables and functions to.
+---@param state neap.State|false|nil the world that gives it random numbers of its own, if it is to have those
+---@param name string
+---@param module neap.Module
 ---@param globals table
----@param before table a copy of them
----@return table<string, any>
-function modules.defined(globals, before)
-  local defined = {}
+---@param chunk function
+---@param argument any
+---@return boolean ok
+---@return any result or the error
+function modules.run(state, name, module, globals, chunk, argument)
+  local before = tables.raw_copy(globals)
+  local ok, result
+  if state then
+    ok, result = pcall(current.call, state, { stream = "module " .. name, declares = true }, chunk, argument)
+  else
+    ok, result = pcall(chunk, argument)
+  end
+  module.defined = {}
   for key, value in next, globals do
     local is_new = type(key) == "string" and not (tables.PLAIN[type(value)] or rawequal(before[key], value))
-    if is_new then defined[key] = value end
+    if is_new then module.defined[key] = value end
   end
-  return defined
+  return ok, result
 end
 
 local function run(scope, state, name, chunk, module)
   local outer = scope.running
   module.needs, module.defined = outer and {}, {}
-  local before = tables.raw_copy(scope.globals)
   scope.modules[name], scope.running, package.loaded[name] = module, outer and module, nil
-  local ok, result = pcall(current.call, state, { stream = "module " .. name, declares = true }, chunk, name)
+  local ok, result = modules.run(state, name, module, scope.globals, chunk, name)
   scope.running = outer
   if not ok then
     scope.modules[name], package.loaded[name] = nil, nil
     error(result, 0)
   end
-  module.defined = modules.defined(scope.globals, before)
   if result == nil then result = package.loaded[name] end
   module.value = result == nil or result
   package.loaded[name], modules.published[name] = module.value, module.value

@@ -25,7 +25,7 @@ local sandbox = {
   chunks = setmetatable({}, { __mode = "v" }),
 }
 
-local DEFAULT_MEMORY, DEFAULT_DEADLINE, MOST_DEADLINES = 2 ^ 30, 10, 10
+local DEFAULT_MEMORY, MOST_DEADLINES = 2 ^ 30, 10
 
 ---Readies a world for sandboxed code: from now on it has a deadline, and a limit on Lua's heap.
 ---@param state neap.State
@@ -58,7 +58,7 @@ function sandbox.deadline(state, spec, seconds)
   if not (state.is_sandboxed and seconds) or state.options.deadline == false then return seconds end
   for _, value in pairs(spec) do
     if sandbox.is_suspect(value) then
-      return math.min(seconds, MOST_DEADLINES * (state.options.deadline or DEFAULT_DEADLINE))
+      return math.min(seconds, MOST_DEADLINES * C.neap_bridge_deadline(state.bridge))
     end
   end
   return seconds

@@ -8,7 +8,6 @@ local modules = require "neap.code.modules"
 local paths = require "neap.base.paths"
 local sandbox = require "neap.code.sandbox"
 local sandbox_globals = require "neap.code.sandbox_globals"
-local tables = require "neap.base.tables"
 
 ---What each of a pack's files gets as `...`.
 ---@class neap.OwnPack
@@ -62,19 +61,14 @@ function code.new(name, folder, import, is_sandboxed)
     local chunk, problem = compile((module_path(module)))
     if not chunk then errors.fail("can't load the pack's module \"%s\": %s", module, problem) end
     ---@cast chunk function
-    local state, before = current.state, tables.raw_copy(self.globals)
+    local state, record = current.state, { texts = {} }
     running[module] = true
-    local ok, result
     -- A load runs a module again that was first required after declaring, so it has random numbers of its own.
-    if state and state.variables.depth == 0 then
-      ok, result = pcall(current.call, state, { stream = "module " .. module, declares = true }, chunk, argument)
-    else
-      ok, result = pcall(chunk, argument)
-    end
+    local late_in = state and state.variables.depth == 0 and state
+    local ok, result = modules.run(late_in, module, record, self.globals, chunk, argument)
     running[module] = nil
     if not ok then error(result, 0) end
-    local record = { value = result == nil or result, texts = {}, defined = modules.defined(self.globals, before) }
-    loaded[module] = record
+    loaded[module], record.value = record, result == nil or result
     for _, pack in ipairs(state and state.packs and state.packs.order or {}) do
       if state and pack.modules == loaded then state.on_module(state, module, record, pack.name) end
     end
