@@ -6,7 +6,6 @@
 local buffer = require "string.buffer"
 local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
-local new_table = require "table.new"
 local values = require "neap.data.values"
 
 ---A key of a constructor, with one of the other three.
@@ -126,8 +125,13 @@ local function make_helper(helpers, shape)
   return helpers[shape]
 end
 
+---An empty table with room for that many keys. Requiring table.new would add that to the host's `table`.
+local function roomy_table(size)
+  return generate("local key = ... return {" .. ("[key] = nil,"):rep(size) .. "}", 0.5)
+end
+
 ---By the shape's entries, serialised. It starts large, since a trace that looked up a key exits once the table grows.
 ---@type table<string, fun(callee: any, ctx: any, name: any, list: any[]): table>
-literals.helpers = setmetatable(new_table(0, 1024), { __index = make_helper })
+literals.helpers = setmetatable(roomy_table(1024), { __index = make_helper })
 
 return literals
