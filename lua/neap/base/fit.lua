@@ -1,5 +1,5 @@
 -- Raises an error if this Lua can't run Neap. It is loaded first, and any version of Lua can parse it.
-local START_OF_2023 = 1672531200
+local START_OF_2023, OCTOBER_2023 = 1672531200, 1696118400
 
 -- A rolling release is versioned by its date, or says ROLLING. Older builds all say 2.1.0-beta3. Of those, as in
 -- cmake/lua_host.cmake, only the luajit2 branch is taken: prngstate is its own, and the flag fma came in December 2022.
@@ -15,6 +15,12 @@ if not (rawget(_G, "jit") and is_recent()) then
       .. "Earlier LuaJITs can hang or give wrong answers. On Debian 12, install luajit2, which LÖVE then uses too.",
     0
   )
+end
+
+-- Until then, LuaJIT on ARM merged two loads or stores of FFI data wrongly if their offset was negative or unaligned,
+-- which gave an illegal instruction or the wrong address. Without `fuse`, it doesn't put offsets into instructions.
+if jit.arch == "arm64" and (tonumber(jit.version:match "^LuaJIT 2%.1%.(%d+)") or 0) < OCTOBER_2023 then
+  require("jit.opt").start "-fuse"
 end
 
 -- Other threads have Lua states of their own, which lack a host's searchers, such as LÖVE's for a game's folder.
