@@ -647,7 +647,8 @@ static inline double neap_pow(const neap_batch *batch, double x, double y) {
 }
 
 /* Each of these takes one `draw`, and gives what the ctx method of that name gives for it. An
- * argument out of range fails the system. */
+ * argument out of range fails the system. Their products are volatile, so that no compiler fuses
+ * one with the sum that follows, whatever its options. */
 
 #define NEAP_POISSON_LIMIT 1e12
 
@@ -655,7 +656,8 @@ static inline double neap_pow(const neap_batch *batch, double x, double y) {
 static inline double neap_uniform(const neap_batch *batch, uint32_t row, uint64_t draw, double a,
                                   double b) {
     if (!__builtin_isfinite(b - a)) neap_fail(batch, row, "neap_uniform needs finite bounds");
-    return a + (b - a) * neap_random(batch, row, draw);
+    const volatile double part = (b - a) * neap_random(batch, row, draw);
+    return a + part;
 }
 
 /* [batch] */
@@ -663,7 +665,8 @@ static inline double neap_normal(const neap_batch *batch, uint32_t row, uint64_t
                                  double sd) {
     if (!(__builtin_isfinite(mean) && __builtin_isfinite(sd) && sd >= 0))
         neap_fail(batch, row, "neap_normal needs a finite mean, and a finite sd of 0 or more");
-    return mean + sd * batch->host->math_normal(neap_random(batch, row, draw));
+    const volatile double deviation = sd * batch->host->math_normal(neap_random(batch, row, draw));
+    return mean + deviation;
 }
 
 /* [batch] A wait with a mean of 1 / `rate`. */
@@ -690,7 +693,8 @@ static inline uint32_t neap_choice(const neap_batch *batch, uint32_t row, uint64
     for (uint32_t i = 0; i < count; i++) left += weights[i] >= 0 ? weights[i] : __builtin_inf();
     if (!(left > 0 && __builtin_isfinite(left)))
         neap_fail(batch, row, "neap_choice needs finite weights of 0 or more, not all 0");
-    left *= neap_random(batch, row, draw);
+    const volatile double part = left * neap_random(batch, row, draw);
+    left = part;
     for (uint32_t i = 0; i < count && left >= 0; i++) {
         if (weights[i] > 0) chosen = i;
         left -= weights[i];
