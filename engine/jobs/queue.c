@@ -243,11 +243,15 @@ static bool all_have_left(const job_queue *queue) {
     return true;
 }
 
-static void interrupt(job_queue *queue, bool patient) {
+/* False if no thread is in a body. */
+static bool interrupt(job_queue *queue, bool patient) {
+    bool any = false;
     for (job_thread *thread = queue->threads; thread; thread = thread->next) {
         const uint64_t heartbeat = guard_heartbeat(thread->guard);
         if (heartbeat & 1) guard_interrupt(thread->guard, heartbeat, patient);
+        any |= heartbeat & 1;
     }
+    return any;
 }
 
 void job_queue_begin_closing(job_queue *queue) {
@@ -264,8 +268,9 @@ bool job_queue_close(job_queue *queue) {
     const uint64_t until = queue->closing_since + (uint64_t)(CLOSE_WAIT * NANOSECONDS);
     while (!all_have_left(queue) && sleep_on(queue, &queue->changed, until)) continue;
     for (int i = 0; i < INTERRUPTS && !all_have_left(queue);) {
-        interrupt(queue, i < INTERRUPTS / 2);
-        i += !sleep_on(queue, &queue->changed, time_in(INTERRUPT_INTERVAL));
+        /* Outside a body, a thread of our own is only slow: it waits for a core, or starts Lua. */
+        const bool may_be_stuck = interrupt(queue, i < INTERRUPTS / 2) || queue->hosted;
+        i += !sleep_on(queue, &queue->changed, time_in(INTERRUPT_INTERVAL)) && may_be_stuck;
     }
     const bool ended = all_have_left(queue);
     while (ended && queue->first) take_back(queue, queue->first);

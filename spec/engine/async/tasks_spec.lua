@@ -1,4 +1,5 @@
 local async = require "spec.support.async"
+local lfs = require "lfs"
 local support = require "spec.support"
 local fails = support.fails
 
@@ -18,6 +19,29 @@ local function square_of(world, id) return (world:get(id, "Square") or {}).n end
 
 describe("a task", function()
   after_each(support.cleanup)
+
+  it("lets its world close while its thread is slow to start Lua", function()
+    local folder = support.folder()
+    assert(lfs.mkdir(folder .. "/neap") and lfs.mkdir(folder .. "/neap/parallel"))
+    support.write(
+      folder .. "/neap/parallel/worker.lua",
+      ([[io.open(%q, "w"):close()
+        require("neap.base.native").C.neap_bridge_sleep(3)
+        return dofile "lua/neap/parallel/worker.lua"]]):format(folder .. "/starting")
+    )
+    local script = [[
+      package.path = ... .. "/?.lua;" .. package.path
+      local world = require("neap").world { compile = false }
+      world:component("Square", { n = "f64" })
+      world:task("square", { result = "Square", run = function(n) return { n = n * n } end })
+      local id = world:spawn {}
+      world:system { name = "ask", run = function(ctx) ctx:submit("square", 3, { entity = id, ticks = 9 }) end }
+      world:step()
+      repeat until io.open(... .. "/starting")
+      world:close()]]
+    local code, _, said = support.neap("lua", support.write(folder .. "/close.lua", script), folder)
+    assert.same({ 0, "" }, { code, said })
+  end)
 
   for kind, run in pairs { native = false, Lua = function(input) return { n = input.n * input.n } end } do
     it("in " .. kind .. " lands at the start of the tick that it names", function()
