@@ -16,7 +16,7 @@ typedef struct sandbox {
     /* What the child writes here reaches the caller. */
     void *report;
     size_t report_size;
-    double seconds;
+    double seconds; /* for which the child may go without calling sandbox_progress */
 } sandbox;
 
 typedef struct sandbox_exit {
@@ -27,6 +27,9 @@ typedef struct sandbox_exit {
 /* Returns when the child has ended; false with errno set if it couldn't start. The caller should
  * have no other thread. */
 bool sandbox_run(sandbox sandbox, sandbox_exit *exit);
+
+/* In the child: starts its time afresh. */
+void sandbox_progress(void);
 
 /* Ends the child at once. */
 _Noreturn void sandbox_leave(void);

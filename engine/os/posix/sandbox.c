@@ -14,6 +14,7 @@
 
 /* Set only in the child. */
 static void (*crashed)(fault, uintptr_t);
+static struct itimerval time_limit;
 
 static void on_fault(int number, siginfo_t *info, void *unused) {
     (void)unused;
@@ -22,6 +23,10 @@ static void on_fault(int number, siginfo_t *info, void *unused) {
             : number == SIGILL || number == SIGTRAP ? FAULT_INSTRUCTION
                                                     : FAULT_BAD_POINTER,
             (uintptr_t)info->si_addr);
+}
+
+void sandbox_progress(void) {
+    setitimer(ITIMER_REAL, &time_limit, NULL);
 }
 
 void sandbox_leave(void) {
@@ -40,8 +45,8 @@ static _Noreturn void run_child(const sandbox *sandbox) {
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGALRM, SIG_DFL);
     const int64_t micros = (int64_t)(sandbox->seconds * 1e6) + 1;
-    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {micros / 1000000, micros % 1000000}},
-              NULL);
+    time_limit.it_value = (struct timeval){micros / 1000000, micros % 1000000};
+    sandbox_progress();
     sandbox->body(sandbox);
     sandbox_leave();
 }

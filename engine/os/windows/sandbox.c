@@ -9,6 +9,7 @@
 
 static const sandbox *volatile running;
 static volatile DWORD child_id;
+static HANDLE progress; /* an event that resets itself */
 
 static LONG WINAPI on_exception(EXCEPTION_POINTERS *exception) {
     fault fault;
@@ -35,6 +36,11 @@ static void *run_child(void *unused) {
 
 bool sandbox_run(sandbox sandbox, sandbox_exit *exit) {
     memset(sandbox.report, 0, sandbox.report_size);
+    progress = CreateEventW(NULL, FALSE, FALSE, NULL);
+    if (!progress) {
+        errno = ENOMEM;
+        return false;
+    }
     running = &sandbox;
     void *handler = AddVectoredExceptionHandler(TRUE, on_exception);
     void (*const earlier)(int) = signal(SIGABRT, on_abort);
@@ -42,17 +48,25 @@ bool sandbox_run(sandbox sandbox, sandbox_exit *exit) {
     const int cause = os_thread_start(&child, run_child, NULL);
     if (!cause) {
         const HANDLE handle = windows_thread_handle(child);
-        const DWORD waited = WaitForSingleObject(handle, windows_milliseconds(sandbox.seconds));
+        const HANDLE either[] = {handle, progress};
+        DWORD waited;
+        do waited = WaitForMultipleObjects(2, either, FALSE, windows_milliseconds(sandbox.seconds));
+        while (waited == WAIT_OBJECT_0 + 1);
         *exit = (sandbox_exit){.timed_out = waited == WAIT_TIMEOUT};
         if (exit->timed_out) TerminateThread(handle, EXIT_FAILURE);
         os_thread_join(child);
     }
     child_id = 0;
     running = NULL;
+    CloseHandle(progress);
     signal(SIGABRT, earlier);
     RemoveVectoredExceptionHandler(handler);
     errno = cause;
     return !cause;
+}
+
+void sandbox_progress(void) {
+    SetEvent(progress);
 }
 
 void sandbox_leave(void) {

@@ -139,6 +139,7 @@ static int compare_calls(const void *left, const void *right) {
 }
 
 static outcome run_pass(tester *tester, const neap_kernel *kernel, const pass *pass) {
+    sandbox_progress();
     tester_generate(tester);
     tester->pass++;
     tester->calls.count = 0;

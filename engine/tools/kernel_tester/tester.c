@@ -71,7 +71,8 @@ bool tester_test_kernel(const neap_kernel *baseline, const neap_kernel *avx2, do
         *verdict = report.verdict;
         return report.passed;
     }
-    if (exit.timed_out) return FAIL(verdict, "it hangs: its test was not over after %g s", seconds);
+    if (exit.timed_out)
+        return FAIL(verdict, "it hangs: one pass over the rows was not over after %g s", seconds);
     if (exit.signal) return FAIL(verdict, "it crashed: %s", signal_text(exit.signal));
     return FAIL(verdict, "it ended the process; use neap_fail instead");
 }

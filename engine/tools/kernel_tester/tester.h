@@ -7,6 +7,6 @@
 #include <neap/neap.h>
 
 /* `avx2` is the same kernel at that level, or NULL. The verdict's message is the fault; after a
- * pass it is empty, or says what could not be tried. */
+ * pass it is empty, or says what could not be tried. `seconds` is for each time over the rows. */
 bool tester_test_kernel(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
                         neap_error *verdict);

@@ -231,6 +231,13 @@ describe("neap pack", function()
     contains(tool(1, "test", folder, "--deadline", "0.1"), "1 error", '"air/air_drag"', "FAIL air.drag: it hangs")
   end)
 
+  it("doesn't take a slow kernel for one that hangs #nowindows", function()
+    -- Each of its passes has at most one batch of over 64 rows, and a dozen or more have one.
+    local step = "-DSTEP=({ int usleep(unsigned); if (i == 64) usleep(40000); 1; })"
+    local library = support.write(support.folder() .. "/slow" .. LIBRARY, kit.counter(step))
+    contains(tool(0, "test", library, "--deadline", "0.5"), "ok   counter.add")
+  end)
+
   it("gives up on a kernel that hangs", function()
     local library = support.write(support.folder() .. "/slow" .. LIBRARY, kit.counter "-DSTEP=({ for (;;); 0; })")
     contains(tool(1, "test", library, "--deadline", "0.05"), "FAIL counter.add: it hangs")

@@ -41,7 +41,7 @@ function pack.declare(parser)
     if action[1] == "build" then options.add_platform(part) end
     if action[1] == "test" then
       part
-        :option("--deadline", "Seconds for each kernel's test, and each batch in a spec.", "10")
+        :option("--deadline", "Seconds for each pass of a kernel's test, and each batch in a spec.", "10")
         :argname("S")
         :convert(seconds)
     end
