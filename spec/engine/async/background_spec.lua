@@ -247,7 +247,8 @@ describe("a background system", function()
     assert.equal(4, world.res.Out.n)
   end)
 
-  it("says clearly when its thread can't start #nosanitize #nowindows", function()
+  -- qemu ignores a limit on address space.
+  it("says clearly when its thread can't start #nosanitize #nowindows #noarm64", function()
     -- The limit on address space leaves room for Lua, but not for another thread's stack.
     local script = [[
       local ffi, world = require "ffi", require("neap").world { threads = 1 }

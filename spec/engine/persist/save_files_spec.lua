@@ -138,7 +138,8 @@ describe("a save file", function()
     assert.same({ "é 1.neap" }, names_in(path:match "^.*/"))
   end)
 
-  it("stays whole when the process is killed while it writes a new one, and the next save tidies up", function()
+  -- qemu writes /proc/self/maps to a file, so the limit would kill the process before it saves.
+  it("stays whole if the process is killed while it writes a new one, and the next save tidies up #noarm64", function()
     local old = support.read(path)
     local saver = [[local world = require("neap").world { compile = false }
       world:use(dofile "spec/fixtures/saves/village.lua")

@@ -64,7 +64,8 @@ describe("neap check", function()
   for name, source in pairs {
     ["the process's id #nowindows"] = "ffi.C.getpid()",
     ["the time in seconds"] = "os.time()",
-    ["an address #nowindows"] = 'tonumber(("%p"):format(print))',
+    -- qemu gives every process the same addresses.
+    ["an address #nowindows #noarm64"] = 'tonumber(("%p"):format(print))',
   } do
     it("finds " .. name .. " that was read while declaring", function()
       local out = check(1, "e.Count.n = read", "local read = " .. source)
