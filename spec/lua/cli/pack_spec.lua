@@ -232,10 +232,10 @@ describe("neap pack", function()
   end)
 
   it("doesn't take a slow kernel for one that hangs #nowindows", function()
-    -- Each of its passes has at most one batch of over 64 rows, and a dozen or more have one.
-    local step = "-DSTEP=({ int usleep(unsigned); if (i == 64) usleep(40000); 1; })"
+    -- No pass has two batches of over 64 rows, so only the whole test is longer than the deadline.
+    local step = "-DSTEP=({ int usleep(unsigned); static int naps; if (i == 64 && naps++ < 10) usleep(220000); 1; })"
     local library = support.write(support.folder() .. "/slow" .. LIBRARY, kit.counter(step))
-    contains(tool(0, "test", library, "--deadline", "0.5"), "ok   counter.add")
+    contains(tool(0, "test", library, "--deadline", "2"), "ok   counter.add")
   end)
 
   it("gives up on a kernel that hangs", function()
