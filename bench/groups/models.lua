@@ -44,7 +44,7 @@ local function measure(bench, library, name, metric, tolerance)
   end)
   local lua_seconds, warm_seconds, c_seconds = bench.medians(lua, warm, c)
   bench.ratio(name .. ": LuaJIT alone / plain C", lua_seconds, c_seconds, { at_most = 3 })
-  bench.ratio(name .. ": Lua, from a warm cache / plain C", warm_seconds, c_seconds, { at_most = 3 })
+  bench.ratio(name .. ": Lua, from a warm cache / plain C", warm_seconds, c_seconds, { at_most = 1.5 })
   local theirs = c_mean()
   for _, ours in ipairs { lua_mean(), warm_mean() } do
     assert(math.abs(ours / theirs - 1) < tolerance, ("%s is %g in Lua, but %g in C"):format(metric, ours, theirs))

@@ -12,12 +12,16 @@ typedef struct rng {
     uint64_t state;
 } rng;
 
+static uint64_t bits(rng *rng) {
+    return neap_mix(rng->state += 0x9e3779b97f4a7c15U);
+}
+
 static double unit(rng *rng) {
-    return (double)(int64_t)(neap_mix(rng->state += 0x9e3779b97f4a7c15U) >> 11) * 0x1p-53;
+    return (double)(int64_t)(bits(rng) >> 11) * 0x1p-53;
 }
 
 static int below(rng *rng, int limit) {
-    return (int)(unit(rng) * limit);
+    return (int)((bits(rng) >> 32) * (uint64_t)limit >> 32);
 }
 
 static void shuffle(rng *rng, int *order, int count) {
