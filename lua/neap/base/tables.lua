@@ -21,6 +21,13 @@ end
 ---@return string
 function tables.key_text(key) return tables.PLAIN[type(key)] and tostring(key) or "(a " .. type(key) .. ")" end
 
+local function precedes(a, b)
+  if type(a) ~= type(b) then return type(a) < type(b) end
+  if type(a) == "number" or type(a) == "string" then return a < b end
+  if type(a) == "boolean" then return b and not a end
+  return ("%p"):format(a) < ("%p"):format(b)
+end
+
 ---A table's keys in a fixed order, which `pairs` doesn't give.
 ---@param map table
 ---@return any[]
@@ -29,12 +36,7 @@ function tables.sorted_keys(map)
   for key in pairs(map) do
     keys[#keys + 1] = key
   end
-  table.sort(keys, function(a, b)
-    if type(a) ~= type(b) then return type(a) < type(b) end
-    if type(a) == "number" or type(a) == "string" then return a < b end
-    if type(a) == "boolean" then return b and not a end
-    return ("%p"):format(a) < ("%p"):format(b)
-  end)
+  table.sort(keys, precedes)
   return keys
 end
 
