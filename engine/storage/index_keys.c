@@ -168,7 +168,9 @@ search(store *store, search_index *index, index_buckets *buckets, const double *
      * search. */
     const bool chained = buckets->count > buckets->built;
     const uint32_t began = at, most = chained && page.size > 1 ? UINT32_MAX : page.size;
-    if (!skip.gone && page.size > 1 && end - at <= most && found->capacity >= end - at) {
+    /* The caller drops what is gone, so leaving it out here pays only in a long bucket. */
+    if ((!skip.gone || end - at <= FEW_RESULTS) && page.size > 1 && end - at <= most &&
+        found->capacity >= end - at) {
         add_built(buckets, at, end, key, parts, found);
         at = end;
     }
