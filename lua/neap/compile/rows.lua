@@ -21,6 +21,24 @@ local function write_jump(writer, jump)
   writer:line("if (%s) { %sgoto %s; }", writer:name(jump[1]), moves, writer:name(jump.label))
 end
 
+local SIGNS = { add = "+", sub = "-" }
+
+---The C for three operations that count, as in `if alike then n = n + 1 end`, with no branch; nil for any others. Such
+---a test can seldom be predicted, and the C compiler removes the branch only at times.
+local function counting(writer, skip, step, rejoin)
+  if not (rejoin and skip.op == "jump" and SIGNS[step.op] and rejoin.op == "jump") then return nil end
+  if rejoin[1] ~= true or rejoin.label ~= skip.label then return nil end
+  if skip.vector_lines or step.vector_lines or rejoin.vector_lines then return nil end
+  local skipped, taken = writer:moves(skip), writer:moves(rejoin)
+  if #skipped ~= 1 or #taken ~= 1 then return nil end
+  local count = taken[1][1]
+  if skipped[1][1] ~= count or skipped[1][2] ~= step[1] or taken[1][2] ~= step then return nil end
+  local from, amount = writer:integer(step[1]), writer:integer(step[2])
+  if not (from and amount and writer:integer(step) and writer:integer(count)) then return nil end
+  local change = ("%s (-(int64_t)!%s & %s)"):format(SIGNS[step.op], writer:name(skip[1]), amount)
+  return ("%s = %s %s; goto %s;"):format(writer:name(count), from, change, writer:name(skip.label))
+end
+
 ---Marks the searches whose results are still in use when another is made.
 local function mark_nested(program)
   local driven, latest, loop = {}, nil, nil
@@ -140,8 +158,15 @@ local function write_scalar_loop(writer, program, head)
   writer:line("const size_t at = %s;", is_ordered and "thread.rows ? thread.rows[i] : i" or "i")
   writer:line "uint64_t draws = 0;"
   writer:append(program.row_lines)
-  for _, operation in ipairs(program.code) do
-    if writer.live[operation] then write_operation(writer, operation) end
+  local code, at = program.code, 1
+  while code[at] do
+    local counted = counting(writer, code[at], code[at + 1], code[at + 2])
+    if counted then
+      writer:line("%s", counted)
+    elseif writer.live[code[at]] then
+      write_operation(writer, code[at])
+    end
+    at = at + (counted and 3 or 1)
   end
   writer:line "}"
 end

@@ -53,6 +53,27 @@ describe("a compiled body that edits", function()
       assert.equal(hash(false), hash(true))
     end)
 
+    it("counts up and down under a test as Lua does, in the order: " .. order, function()
+      local function tally(e, ctx)
+        local score = e.Cell.y
+        for dx = -2, 2 do
+          local purse = ctx:get(ctx:first("at", e.Cell.x + dx, e.Cell.y), "Purse")
+          local coins = purse and purse.coins or 0
+          if coins % 3 == 0 then score = score + 1 end
+          if coins > e.Purse.coins then score = score - 1 end
+        end
+        local spent = e.Cell.x
+        if score % 2 == 0 then spent = spent - e.Cell.y end
+        e.Purse.coins = score + spent
+      end
+      local function hash(compile)
+        local world = declare(board(), { lookup = { "at" }, each = tally, compile = compile })
+        world:step(4)
+        return world:hash()
+      end
+      assert.equal(hash(false), hash(true))
+    end)
+
     it("names the entity whose turn never ends, in the order: " .. order .. " #nosanitize", function()
       local function stuck(e)
         while e.id == 500 do
