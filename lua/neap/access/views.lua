@@ -184,7 +184,27 @@ local function refuse_lookup(state, schema)
   end
 end
 
----The accessor for references to a component or a cell, made at its first use.
+local function make_reference(state, schema, writes, adjust)
+  local site = adjust {
+    scope = {},
+    prelude = REFERENCE_PRELUDE,
+    guard = ("if %s ~= state.serial then stale() end"):format(SELF.serial),
+    column = function(ctype, field) return ("cast(%s_at, %s)[%d]"):format(ctype, SELF.columns, field.index) end,
+    row = SELF.row,
+    entity = SELF.id,
+    place = SELF.id,
+    is_reference = true,
+    array = function(number)
+      local source = "Reference(%s, %s, arrays[%d].kind, state.serial, %s)"
+      return source:format(SELF.columns, SELF.row, number, SELF.id)
+    end,
+    refuse_write = not writes and refuse_lookup(state, schema) or nil,
+  }
+  return handles.register(accessors.make(state, schema, site, handles.register))
+end
+
+---The accessor for references to a component or a cell, made at its first use. It has no closure in it, as LuaJIT could
+---then trace no body that calls it.
 ---@param state neap.State
 ---@param schema neap.Schema
 ---@param writes boolean
@@ -192,28 +212,8 @@ end
 ---@param adjust? fun(site: neap.Site): neap.Site
 ---@return neap.Accessor
 function views.reference(state, schema, writes, key, adjust)
-  key, adjust = key or writes and "writable" or "readable", adjust or as_it_is
-  schema[key] = schema[key]
-    or handles.register(accessors.make(
-      state,
-      schema,
-      adjust {
-        scope = {},
-        prelude = REFERENCE_PRELUDE,
-        guard = ("if %s ~= state.serial then stale() end"):format(SELF.serial),
-        column = function(ctype, field) return ("cast(%s_at, %s)[%d]"):format(ctype, SELF.columns, field.index) end,
-        row = SELF.row,
-        entity = SELF.id,
-        place = SELF.id,
-        is_reference = true,
-        array = function(number)
-          local source = "Reference(%s, %s, arrays[%d].kind, state.serial, %s)"
-          return source:format(SELF.columns, SELF.row, number, SELF.id)
-        end,
-        refuse_write = not writes and refuse_lookup(state, schema) or nil,
-      },
-      handles.register
-    ))
+  key = key or writes and "writable" or "readable"
+  schema[key] = schema[key] or make_reference(state, schema, writes, adjust or as_it_is)
   return schema[key]
 end
 
