@@ -262,19 +262,31 @@ local function rewrite(operation, operand)
   operation.op, operation[1] = "same", operand
 end
 
----The kinds of edit that may come between the making of a view and its use at `from`, as a set.
+---What a variable was before a jump, which may have assigned to it.
+local function before_jump(jump, variable)
+  for _, move in ipairs(jump.moves) do
+    if move[1] == variable then return move[2] end
+  end
+  return variable
+end
+
+---The kinds of edit that may come between the making of a view and its use at `from`, as a set. It walks back along each
+---path, and follows the view through variables. On a path where it is a constant, it is nil or some other value.
 local function edits_before(code, from, jumps)
-  local use, found, seen, waiting = code[from], {}, {}, { from - 1 }
+  local use, found, seen = code[from], {}, {}
+  local waiting = { { from - 1, use[2] } }
   while waiting[1] do
-    local at = table.remove(waiting)
+    local at, view = unpack(table.remove(waiting))
     slices.pause()
-    while at > 0 and not seen[at] and code[at] ~= (is_direct(use[2]) and use[2]) do
+    seen[view] = seen[view] or {}
+    while at > 0 and not seen[view][at] and code[at] ~= (is_direct(view) and view) do
       local operation = code[at]
       if operation.op == "record_note" and operation.log == use.log then found[operation.how] = true end
       for _, jump in ipairs(jumps[operation] or {}) do
-        waiting[#waiting + 1] = jump
+        local earlier = before_jump(code[jump], view)
+        if type(earlier) == "table" then waiting[#waiting + 1] = { jump, earlier } end
       end
-      seen[at], at = true, at - 1
+      seen[view][at], at = true, at - 1
       if at > 0 and code[at].op == "jump" and code[at][1] == true then break end
     end
   end

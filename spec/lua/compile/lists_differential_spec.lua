@@ -221,6 +221,40 @@ describe("a compiled body", function()
     end
   end)
 
+  it("sorts in a loop that finds its record anew in each turn", function()
+    local function find(path, x)
+      for _, point in ipairs(path) do
+        if point.x == x then return point end
+      end
+    end
+    local function stow(u)
+      for x = 1, 6 do
+        local point = find(u.path, x)
+        if point then
+          point.y = point.y + x
+        else
+          table.insert(u.path, 1, { x = x })
+        end
+        table.sort(u.path, function(a, b) return a.x < b.x end)
+      end
+    end
+    succeed(compare({}, { stow }))
+
+    local function keep(e)
+      local kept
+      for x = 1, 6 do
+        kept = find(e.Unit.path, x) or kept
+        if kept then kept.y = x end
+        table.sort(e.Unit.path, function(a, b) return a.x < b.x end)
+      end
+    end
+    local world = support.world():use(declare)
+    support.fails(
+      function() world:system { name = "s", write = { "Unit" }, compile = true, each = keep } end,
+      "this view of a record is from before table.sort"
+    )
+  end)
+
   it("can't keep the view of a record through a sort", function()
     local function body(e)
       local first = e.Unit.path[1]
