@@ -100,6 +100,30 @@ describe("neap ship #native", function()
     support.contains(printed, "game/ has main.lua, stained-windows.zip\n")
   end)
 
+  it("leaves out the author's saves, notes and backups, but not levels or what the game reads", function()
+    game()
+    runtime()
+    local ship = "neap ship game --for windows --runtime win --no-bake"
+    local listing = " 2>&1; cd dist/game-windows/game; find . -type f | LC_ALL=C sort | xargs"
+    shell [[cd game; mkdir levels saves art; touch TODO.md notes.txt README.md main.lua~ art/{a,b}.psd
+      neap run main.lua --ticks 1 --save slot1 --record bug.rec; neap types main.lua
+      cp slot1 levels/1.neap; cp slot1 saves/2.neap; cp slot1 start.neap
+      sed -i '1i io.open("notes.txt"):close()' main.lua]]
+    support.contains(
+      shell(ship .. listing),
+      "left out TODO.md, bug.rec, main.lua~, neap-types, saves/2.neap, slot1, start.neap;",
+      "\n./README.md ./art/a.psd ./art/b.psd ./levels/1.neap ./main.lua ./notes.txt\n"
+    )
+    local chosen = " --include start.neap --include game/saves/ --exclude art --include art/b.psd --exclude notes.txt"
+    support.contains(
+      shell(ship .. chosen .. listing),
+      "the game reads notes.txt, which is left out",
+      "\n./README.md ./art/b.psd ./levels/1.neap ./main.lua ./saves/2.neap ./start.neap\n"
+    )
+    refused(ship .. " --exclude tood.md", "--exclude: tood.md is not in")
+    refused(ship .. " --include ../win", "--include: ../win is not in")
+  end)
+
   it("tells Windows that the zip's names are UTF-8", function()
     game()
     runtime()

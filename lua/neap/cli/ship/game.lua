@@ -4,6 +4,7 @@ local baked = require "neap.compile.baked"
 local building = require "neap.building"
 local compiler = require "neap.base.compiler"
 local files = require "neap.base.files"
+local leftovers = require "neap.cli.ship.leftovers"
 local libraries = require "neap.packs.libraries"
 local paths = require "neap.base.paths"
 local platforms = require "neap.base.platforms"
@@ -37,6 +38,19 @@ local function is_own(job, path)
   return false
 end
 
+---The nearest of --include and --exclude decides for a file or folder of the game's.
+local function is_left_out(job, path, name, is_folder)
+  local above = name ---@type string?
+  while above and job.chosen[above] == nil do
+    above = above:match "^(.*)/"
+  end
+  if not above then return leftovers.is_leftover(path, name, is_folder) end
+  for chosen, is_wanted in pairs(job.chosen) do
+    if is_wanted and paths.is_within(chosen, name) then return false end
+  end
+  return not job.chosen[above]
+end
+
 local function is_script(path)
   local code = "\n" .. files.without_bom(files.read(path) or "")
   return code:find "[\r\n]return%s+function%s*%(%s*world%f[^%w_]" ~= nil
@@ -48,6 +62,7 @@ end
 function game.find_scripts(job)
   local found = {}
   tree.walk(job.folder, function(path, name, is_folder)
+    if name ~= "" and is_left_out(job, path, name, is_folder) then return false end
     if is_folder then return name == "" or is_own(job, path) and not is_pack(path) end
     if name:find "%.lua$" and is_script(path) then found[#found + 1] = name end
   end)
@@ -94,6 +109,10 @@ local function copy(job, from, to)
   local seen, packs = {}, { [from] = (is_pack(from) or zips.is_zip(from)) and to or nil }
   tree.copy(from, to, function(path, name, is_folder)
     if not is_own(job, path) then return false end
+    if from == job.folder and is_left_out(job, path, name, is_folder) then
+      job.left_out[name] = true
+      return false
+    end
     local twin, parent = not is_folder and twin_of(job, path), files.parent(path)
     if twin and not (files.is_file(twin) or is_pack(parent) or paths.name(parent) == baked.FOLDER) then
       text.complain(("%s is left out, and there is no %s to take its place"):format(path, paths.name(twin)))
@@ -132,6 +151,20 @@ local function warn_of_outside(job, read, packs)
   end
 end
 
+---A file that the scripts read is the game's data, whatever it looks like.
+local function add_read_files(job, read)
+  for _, given in ipairs(tables.sorted_keys(read)) do
+    local name = paths.normal(given):gsub("^%./", "")
+    if job.left_out[name] and job.chosen[name] == nil and files.is_file(name) then
+      tree.copy(name, job.out .. "/game/" .. name)
+      job.left_out[name] = nil
+    elseif files.is_file(name) and not (paths.is_absolute(name) or files.is_file(job.out .. "/game/" .. name)) then
+      local is_inside = not name:find "^%.%./" and not twin_of(job, name)
+      if is_inside then text.complain(("the game reads %s, which is left out"):format(name)) end
+    end
+  end
+end
+
 ---Runs each script from the game's folder, as the launcher will. A file that only looked like one may be a part that
 ---can't run alone.
 local function run_scripts(job)
@@ -157,6 +190,7 @@ local function run_scripts(job)
   if count == 0 and job.scripts[1] and not args.no_bake then
     error("none of the game's scripts runs; mend one, name another with --script, or give --no-bake", 0)
   end
+  add_read_files(job, read)
   warn_of_outside(job, read, all_packs)
   if count == 0 and not args.no_bake then
     text.complain "no body is baked; name a file that returns a function(world) with --script"

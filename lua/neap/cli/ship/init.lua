@@ -10,6 +10,7 @@ local platforms = require "neap.base.platforms"
 local runtime = require "neap.cli.ship.runtime"
 local scratch = require "neap.base.scratch"
 local shell = require "neap.base.shell"
+local tables = require "neap.base.tables"
 local text = require "neap.base.text"
 local tree = require "neap.cli.ship.tree"
 
@@ -24,6 +25,8 @@ local tree = require "neap.cli.ship.tree"
 ---@field entry string the file that the host is given, from the game's top
 ---@field scripts string[] to bake, from there
 ---@field are_guesses boolean? nobody named those
+---@field chosen table<string, boolean> the paths of --include, and with false of --exclude, from the game's top
+---@field left_out table<string, true> such paths
 ---@field love_program string? in the folder of --love
 
 local ship = {}
@@ -46,6 +49,8 @@ function ship.declare(parser)
   command:option("--love", "A folder with LÖVE for the platform, to include."):argname("DIR"):convert(existing)
   command:option("--runtime", "The folder of Neap for Windows."):argname("DIR"):convert(existing)
   command:option("--script", "A script to bake. (default: each that is found)"):argname("FILE"):count "*"
+  command:option("--include", "A file or folder to ship, though it looks like yours alone."):argname("PATH"):count "*"
+  command:option("--exclude", "A file or folder to leave out."):argname("PATH"):count "*"
   options.add_whole(command, "--ticks", "How many ticks to run each, to meet its bodies.", 0, 2 ^ 53):default "100"
   command:option("--trust", "Let a pack that asks for it run outside the sandbox."):argname("NAME"):count "*"
   command:flag("--no-bake", "Bake nothing, so that bodies need no compiler here.")
@@ -83,11 +88,27 @@ local function named_script(job, given)
   error(("--script: %s is no file in %s"):format(given, job.folder), 0)
 end
 
+---A link is named by its own path, and not by where it leads.
+local function choose(job, option, is_wanted)
+  for _, given in ipairs(job.args[option]) do
+    local parent, base = paths.split((given:gsub("/+$", "")))
+    local folder = files.real(paths.join(job.folder, given)) and paths.join(job.folder, parent .. ".") or parent .. "."
+    local path = ("%s/%s"):format(files.real(folder), base)
+    if not (files.real(path) and paths.is_within(path, job.folder)) or base:find "^%." then
+      error(("--%s: %s is not in %s, or is hidden"):format(option, given, job.folder), 0)
+    end
+    job.chosen[path:sub(#job.folder + 2)] = is_wanted
+  end
+end
+
 ---Works out what plays the game, and what to bake.
 ---@param job neap.Shipment
 local function plan(job)
   local args = job.args
   local entry = args.game ~= job.folder and paths.name(args.game) or nil
+  job.chosen, job.left_out = {}, {}
+  choose(job, "include", true)
+  choose(job, "exclude", false)
   for i, given in ipairs(args.script) do
     job.scripts[i] = named_script(job, given)
   end
@@ -98,7 +119,7 @@ local function plan(job)
   if not (entry or job.scripts[2]) then entry = job.scripts[1] end
   if not entry then error(("%s has no main.lua; name the file that starts the game"):format(job.folder), 0) end
   if not entry:find "%.lua$" then error(("%s is not a Lua file; name the game's folder"):format(args.game), 0) end
-  job.entry = entry
+  job.entry, job.chosen[entry] = entry, true
   if entry == "main.lua" and (args.love or uses_love(job.folder)) then
     job.host = "love"
   elseif args.love then
@@ -139,6 +160,8 @@ local function make(job, drafts)
   end
   local shown = job.args.out:gsub("/*$", "/", 1)
   text.say("game/ has %s", table.concat(held, ", "))
+  local left_out = table.concat(tables.sorted_keys(job.left_out), ", ")
+  if left_out ~= "" then text.say("left out %s; if the game needs one, name it with --include", left_out) end
   local megabytes = disk.attributes(job.parent .. "/" .. file, "size") / 1e6
   text.say("made %s%s, and %s%s of %.1f MB; players start %s", shown, job.name, shown, file, megabytes, launcher)
 end
