@@ -105,11 +105,9 @@ return function(world)
   world:metric("sheep", { count = "Sheep" })
   world:metric("wolves", { count = "Wolf" })
   world:metric("grass", { count = "Grass", where = "Grass.wait == 0" })
-  local function x(e) return e.Position.x + 0.5 end
-  local function y(e) return e.Position.y + 0.5 end
   world:view { grid = "Grass", color = "Grass.wait", range = { 0, delay }, palette = { "#2f7d46", "#3d3222" } }
-  world:view { x = x, y = y, read = { "Position" }, with = { "Sheep" }, size = 0.7, color = "white" }
-  world:view { x = x, y = y, read = { "Position" }, with = { "Wolf" }, size = 0.8, color = "red" }
+  world:view { x = "Position.x", y = "Position.y", with = { "Sheep" }, size = 0.7, color = "white" }
+  world:view { x = "Position.x", y = "Position.y", with = { "Wolf" }, size = 0.8, color = "red" }
   world:on_close(function()
     local now = world:measure()
     print(("step %d: %d sheep, %d wolves, %d plots of grass"):format(world.tick, now.sheep, now.wolves, now.grass))

@@ -3,6 +3,7 @@
 local colors = require "neap.drawing.colors"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local field_types = require "neap.data.field_types"
 local grids = require "neap.access.grids"
 local links = require "neap.drawing.links"
 local metrics = require "neap.access.metrics"
@@ -200,6 +201,15 @@ local function check_style(spec)
   end
 end
 
+---Whether a position is a cell's: both its fields are integers, in a world with a grid.
+local function is_on_cell(state, x, y)
+  if not (x and y and field_types.of(x).low and field_types.of(y).low) then return false end
+  for _, schema in pairs(state.schemas) do
+    if schema.kind == "grid" then return true end
+  end
+  return false
+end
+
 ---Each of these gives the layer its query but for `read`, and returns the expressions for a mark's x, y and size.
 local function mark_entities(state, layer, spec, read)
   if spec.z then errors.fail "a view's z is for a grid with three axes" end
@@ -207,7 +217,11 @@ local function mark_entities(state, layer, spec, read)
   for _, key in ipairs { "with", "without" } do
     layer.query[key] = { unpack(errors.names(spec[key] or {}, key)) }
   end
-  local x, y = expression(state, layer, "x", spec.x, read), expression(state, layer, "y", spec.y, read)
+  local x, x_field = expression(state, layer, "x", spec.x, read)
+  local y, y_field = expression(state, layer, "y", spec.y, read)
+  if is_on_cell(state, x_field, y_field) then
+    x, y = x .. " + 0.5", y .. " + 0.5"
+  end
   return x, y, layer.sized and expression(state, layer, "size", spec.size, read) or "0"
 end
 

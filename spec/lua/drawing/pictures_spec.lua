@@ -63,6 +63,21 @@ describe("a picture #nowindows", function()
     support.fails(function() world:view { grid = "Map", x = "Map.heat" } end, "takes no x")
   end)
 
+  it("has an entity with whole coordinates in the middle of its cell", function()
+    local world = world_of { x = 3, y = 1 }
+    world:grid("Map", { heat = "f32" }, { size = { 4, 2 } })
+    world:component("Tile", { x = "i32", y = "u8" })
+    world:spawn { Tile = { x = 1, y = 0 } }
+    world:camera { bounds = { 0, 0, 4, 2 }, width = 40, background = "#000" }
+    view(world, { x = "Tile.x", y = "Tile.y", size = 1, shape = "square", color = "#f00" })
+    view(world, { size = 1, shape = "square", color = "#0f0" })
+    local image = draw(world)
+    assert.same(
+      { "#ff0000", "#ff0000", "#000000", "#00ff00" },
+      { image.at(10, 19), image.at(19, 10), image.at(9, 19), image.at(26, 13) }
+    )
+  end)
+
   it("has y upwards, later layers on top, and only the entities that match", function()
     local world = world_of { x = 1, y = 1 }
     world:component "Tag"
