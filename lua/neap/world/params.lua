@@ -103,7 +103,7 @@ function params.give(state, name, value)
   state.given[name], state.origin.params[name], state.chosen[name] = value, value, value ~= nil or nil
 end
 
----The value that `--set` or the option `params` gives, or else the default.
+---The value that `--set` or the option `params` gives, or else the default. One that is left out is the last call's.
 ---@generic T
 ---@param name string
 ---@param default T
@@ -112,9 +112,9 @@ end
 function World:param(name, default, options)
   local state = states.outside(self, "param")
   errors.name(name, "a param's name")
-  local given = state.given[name]
+  local given, earlier = state.given[name], state.params[name] or {}
+  if default == nil then default = earlier.default end
   if given == nil and default == nil then errors.fail('the param "%s" has no default, so it must be set', name) end
-  local earlier = state.params[name] or {}
   local asked = { value = default, default = default, number = earlier.number or states.next_serial() }
   asked.options = options ~= nil and read_options(name, default, options) or earlier.options
   if options and default ~= nil then

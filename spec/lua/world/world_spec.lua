@@ -47,6 +47,14 @@ describe("a world", function()
     assert.equal(3, world:param("other", 3))
   end)
 
+  it("gives a param that is asked for with no default the one that it had", function()
+    local world = support.world { params = { count = "12" } }
+    refuses(function() world:param "side" end, "has no default")
+    world:param("side", 96)
+    world:param("count", 1)
+    assert.same({ 96, 96, 12 }, { world:param "side", world:param "side", world:param "count" })
+  end)
+
   it("refuses a param of the wrong type, and one that no script asks for", function()
     local world = support.world { params = { count = "many", szie = 1 } }
     refuses(function() world:param("count", 1) end, "count", "number", "many")
