@@ -157,7 +157,7 @@ end
 function grids.refuse_in_query(state, name)
   local schema = state.schemas[name]
   if not (schema and schema.kind == "grid") then return end
-  errors.fail('%s is a grid, whose cells are not entities; visit them with each and over = "%s"', name, name)
+  errors.fail('%s is a grid, whose cells are not entities; give each or count over = "%s"', name, name)
 end
 
 local function in_a_run(site)

@@ -19,6 +19,11 @@ local COUNT_KEYS = { read = "table", write = "table", with = "table", without = 
 COUNT_KEYS.where = true
 local EACH_KEYS = tables.shallow(COUNT_KEYS)
 EACH_KEYS.optional, EACH_KEYS.order = "table", "string"
+local CELL_COUNT_KEYS = { over = "string", read = "table", where = true }
+
+local function is_over_cells(state, spec)
+  return type(spec) == "table" and rawget(spec, "over") ~= nil and not state.is_worker
+end
 
 function queries.refuse_worker()
   errors.fail "a parallel system has no ctx:each or ctx:count; use an index, or a reduction"
@@ -73,7 +78,9 @@ end
 ---@param spec any
 ---@return string key the same for the same query
 function queries.check_count(state, system, spec)
-  return signature(state, system, spec, COUNT_KEYS, "the query of count")
+  if not is_over_cells(state, spec) then return signature(state, system, spec, COUNT_KEYS, "the query of count") end
+  errors.keys(spec, CELL_COUNT_KEYS, "the query of count over a grid")
+  return grids.check_each(state, system, spec)
 end
 
 ---As check_count, for a system's loop.
@@ -118,11 +125,22 @@ end
 ---@return any
 function queries.find(state, spec) return find(state, spec, queries.check_count(state, state.running, spec)) end
 
+local function tally(_, total) total[1] = total[1] + 1 end
+
+local function count_cells(state, spec)
+  queries.check_count(state, state.running, spec)
+  local size, total = state.schemas[spec.over].size, { 0 }
+  if not spec.where then return size[1] * size[2] * (size[3] or 1) end
+  queries.each(state, spec, tally, total)
+  return total[1]
+end
+
 ---@param state neap.State
 ---@param spec any
 ---@return integer
 function queries.count(state, spec)
   if spec == nil then spec = {} end
+  if is_over_cells(state, spec) then return count_cells(state, spec) end
   local query = queries.find(state, spec)
   local tests = spec.where and where.list(spec.where)
   local count = tests and C.neap_bridge_count_where(state.bridge, query, native.list("const char *", tests))
@@ -142,7 +160,7 @@ end
 ---@param body any
 ---@param extra any the body's second argument
 function queries.each(state, spec, body, extra)
-  local has_cells = type(spec) == "table" and rawget(spec, "over") ~= nil and not state.is_worker
+  local has_cells = is_over_cells(state, spec)
   local key = has_cells and grids.check_each(state, state.running, spec)
     or signature(state, state.running, spec, EACH_KEYS, "the query of each")
   errors.expect(body, "function", "the body of each")

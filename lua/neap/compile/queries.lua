@@ -104,13 +104,21 @@ local function sequence_of(checker, kind, key, query)
   return sequences.number(checker, kind .. " " .. key .. table.concat(sequence.where, "\0"), sequence)
 end
 
+local function count_cells(checker, query)
+  if query.where then checker:refuse "a ctx:count of cells is compiled only without where; use ctx:each and an `if`" end
+  local width, height, depth = unpack(grids.sides(checker, checker.state.schemas[query.over]))
+  return checker:op("mul", checker:op("mul", width, height), depth or 1)
+end
+
 ---@param checker neap.Checker
 ---@param given neap.Value?
 ---@return neap.Value
 function queries.count(checker, given)
   return each_query(checker, given, function(query)
     if query == nil then query = {} end
-    local sequence = sequence_of(checker, "COUNT", check(checker, runtime.check_count, query), query)
+    local key = check(checker, runtime.check_count, query)
+    if query.over then return { types.number(count_cells(checker, query)) } end
+    local sequence = sequence_of(checker, "COUNT", key, query)
     if commands.makes_gone(checker) or query.where and checker.system.edits then
       return { types.number(checker:add { op = "count_left", sequence = sequence }) }
     end

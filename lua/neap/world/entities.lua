@@ -172,7 +172,7 @@ function World:alive(id)
   return (C.neap_bridge_alive(state.bridge, arguments.asked_id(state, id)))
 end
 
----@param query { with: string[]?, without: string[]? }?
+---@param query table?
 ---@return integer
 function World:count(query) return (queries.count(states.outside(self, "count", "ctx:count"), query)) end
 

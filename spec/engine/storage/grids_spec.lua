@@ -129,6 +129,21 @@ describe("a grid", function()
     assert.same({ "kept", "passing 5000" }, { world:cell("Map", 3, 3).name, world:cell("Map", 0, 0).name })
   end)
 
+  it("counts its cells, or those that pass a test", function()
+    local world, seen = support.world(), nil
+    world:grid("Map", { wall = "bool" }, { size = { 5, 3, 2 } })
+    world:cell("Map", 1, 1, 0).wall, world:cell("Map", 4, 2, 1).wall = true, true
+    assert.same({ 30, 2 }, { world:count { over = "Map" }, world:count { over = "Map", where = "Map.wall" } })
+    local function count(ctx) seen = ctx:count { over = "Map", where = "Map.wall" } end
+    world:system { name = "walls", lookup = { "Map" }, run = count }
+    world:step()
+    assert.equal(2, seen)
+    fails(function() world:count { over = "Map", with = { "Map" } } end, 'unknown key "with"')
+    fails(function() world:count { with = { "Map" } } end, 'count over = "Map"')
+    world:system { name = "sly", run = count }
+    fails(function() world:step() end, "sly", "lookup")
+  end)
+
   it("is looped over in order or shuffled, with other grids of its size, and in place", function()
     local world, seen = mapped { size = { 3, 2, 2 } }, {}
     world:grid("Sum", { n = "i32" }, { size = { 3, 2, 2 } })

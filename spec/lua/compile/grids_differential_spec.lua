@@ -170,7 +170,7 @@ describe("a compiled body that is not over a grid", function()
 
   it("loops over cells with ctx:each, in order and shuffled", function()
     local function sweep(ctx)
-      local last = 0
+      local last = ctx:count { over = "Map" }
       ctx:each({ over = "Map", write = { "Map" }, read = { "Other" }, order = "shuffle" }, function(c)
         last, c.Map.f64 = c.x + 100 * c.y + 1000 * c.z, last + c.Other.f32 + ctx:random()
       end)
