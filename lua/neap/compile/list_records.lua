@@ -270,8 +270,8 @@ local function before_jump(jump, variable)
   return variable
 end
 
----The kinds of edit that may come between the making of a view and its use at `from`, as a set. It walks back along each
----path, and follows the view through variables. On a path where it is a constant, it is nil or some other value.
+---The kinds of edit that may come between the making of a view and its use at `from`, as a set. It walks back along
+---each path, and follows the view through variables. Where that comes to a constant, the path has no view.
 local function edits_before(code, from, jumps)
   local use, found, seen = code[from], {}, {}
   local waiting = { { from - 1, use[2] } }
