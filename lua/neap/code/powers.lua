@@ -1,5 +1,6 @@
 -- Works out each `^` between constants in a source text, with Neap's pow. LuaJIT's parser would otherwise do so with
 -- the C library's, whose last bit differs between machines, and leave no instruction to rewrite.
+local adopt = require "neap.code.adopt"
 local arithmetic = require "neap.code.arithmetic"
 local errors = require "neap.base.errors"
 
@@ -76,9 +77,10 @@ local function constant_end(kinds, at, step)
   return at - step
 end
 
+---As world code, since on ARM other code has no -0.
 local function value_of(texts, first, last)
   local chunk = load("return " .. table.concat(texts, " ", first, last), errors.GENERATED, "t", {})
-  local ok, value = pcall(chunk or error)
+  local ok, value = pcall(function() return adopt.chunk(assert(chunk))() end)
   return ok and type(value) == "number" and value or nil
 end
 

@@ -1,9 +1,10 @@
+local adopt = require "neap.code.adopt"
 local neap = require "neap"
 local powers = require "neap.code.powers"
 local support = require "spec.support"
 local pow = neap.math.pow
 
-local function value(source) return assert(load(powers.fold(source)))() end
+local function value(source) return adopt.chunk(assert(load(powers.fold(source))))() end
 
 describe("a power of constants", function()
   after_each(support.cleanup)
@@ -41,6 +42,8 @@ describe("a power of constants", function()
       ["#'ab' ^ 1"] = false,
       ["(-10) ^ 999"] = -math.huge,
       ["1 / (-2) ^ -9999"] = -math.huge,
+      ["(-0) ^ -1"] = -math.huge,
+      ["(0 * -1) ^ -3"] = -math.huge,
       ["2LL ^ 3 == 8LL"] = true,
     } do
       assert.equal(wanted, pcall(value, "return " .. source) and value("return " .. source), source)
