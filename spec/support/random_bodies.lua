@@ -126,7 +126,7 @@ local EDITING = words [[
   do~local~o=$O~if~o~then~o.$F=$N~a=a+e.In.$F~$B~e.In.$F=$N~b=o.$F~end~end
   do~local~o=ctx:get(e.id,"Out")~if~o~then~out.f64=$N~o.f64=o.f64+1~a=out.f64~o.list={a,b}~c=out.list[2]~end~end
   do~local~o=$O~if~o~then~o.mode=$E~o.who=$I~o.list[e.In.u8%3+1]=$N~o.flag=$C~end~end
-  do~local~o=$O~if~o~then~e.Out=o~o.list=e.In.list~end~end
+  do~local~o=$O~if~o~then~e.Out={f64=o.f64,list=o.list}~o.list=e.In.list~end~end
   do~local~i=$I~or~1~local~o=ctx:get(i,"In")~if~o~and~ctx:random(9)==1~then~ctx:despawn(i)~o.i8=$N~c=o.i8+o.u8~end~end
   do~local~at=ctx:get($I,"At")~if~at~then~at.x=$P~$T~at.y=$P~end~end e.At.x=$P e.At={x=$P,y=$P} e.In.mode=$E
   for~id,dx,dy~in~ctx:near("near",e.At.x,e.At.y,2.5)~do~a,who=a*0.5+dx-dy,id~$T~end

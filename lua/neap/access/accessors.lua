@@ -21,7 +21,6 @@ local C = require("neap.base.native").C
 ---@field guard string a statement that refuses a view that is no longer good
 ---@field column fun(ctype: string, field: neap.Field): string a pointer to the field's first row
 ---@field row string
----@field array fun(number: integer): string the view of the array that has that accessor
 ---@field place string? a number that tells the entity or cell from the others; `world.res` has none
 ---@field is_reference boolean? `self` says where the data is
 ---@field scope table
@@ -46,11 +45,10 @@ local HELPERS = {
   C = C,
   values = values,
   stale = handles.stale,
-  Reference = handles.Reference,
 }
 local HELPER_NAMES = tables.sorted_keys(HELPERS)
 local HEADER = ([[
-local helpers, scope, state, schema, arrays, parts = ...
+local helpers, scope, state, schema, accessors, parts = ...
 local bridge = state.bridge
 local %s = helpers.%s
 ]]):format(table.concat(HELPER_NAMES, ", "), table.concat(HELPER_NAMES, ", helpers."))
@@ -162,7 +160,7 @@ set = function(self, key, value) %s
 local function part_view(site, number)
   local self = handles.SELF
   local where = site.is_reference and table.concat({ self.columns, self.row, self.id }, ", ") or "nil, 0, 0"
-  return ("arrays[%d].view(%s, %s)"):format(number, where, site.place or 0)
+  return ("accessors[%d].view(%s, %s)"):format(number, where, site.place or 0)
 end
 
 ---The source of a group's accessor. That of each array, list or group within it goes in `sources`, at its place
@@ -177,8 +175,8 @@ local function group_source(site, group, row, parts, sources)
       ---@type function
       local source = member.is_list and list_source or member.members and group_source or array_source
       sources[number] = source(site, member, row, parts, sources)
-      local view = (member.members or member.is_list) and part_view(site, number) or site.array(number)
-      get, set = ("return (%s)"):format(view), ("arrays.assign[%d](%s, value) return"):format(number, view)
+      local view = part_view(site, number)
+      get, set = ("return (%s)"):format(view), ("accessors[%d].replace(%s, value) return"):format(number, view)
     else
       get, set = read(site, member, row), write(site, member, row)
     end
@@ -243,22 +241,25 @@ function accessors.assign(state, group, view, given)
   end
 end
 
+local SOURCE = "%s%s\nreturn %s{\n%s}, function(self) %s return %s end"
+
 ---@param state neap.State
 ---@param schema neap.Schema
 ---@param site neap.Site
----@param wrap fun(accessor: neap.Accessor): any makes what `arrays[n]` holds for the site's `array`
 ---@return neap.Accessor
-function accessors.make(state, schema, site, wrap)
-  local scope, wrapped, parts, sources = site.scope, { assign = {} }, {}, {}
+function accessors.make(state, schema, site)
+  local scope, inner, parts, sources = site.scope, {}, {}, {}
   scope.refuse_write, scope.recorded = site.refuse_write, {}
   scope.tidy, scope.refuse_string, site.is_worker = objects.tidy, refuse_string, state.is_worker
   local own = group_source(site, schema, schema.shared and "0" or site.row, parts, sources)
-  local source = ("%s%s\nreturn %s{\n%s}"):format(HEADER, site.prelude, own, table.concat(sources))
-  local whole, made = assert(load(source, errors.GENERATED, "t", {}))(HELPERS, scope, state, schema, wrapped, parts)
-  whole.label, whole.schema, whole.anchor = schema.name, schema, { scope, wrapped }
+  local source = SOURCE:format(HEADER, site.prelude, own, table.concat(sources), site.guard, site.place or 0)
+  local chunk = assert(load(source, errors.GENERATED, "t", {}))
+  local whole, made, place = chunk(HELPERS, scope, state, schema, inner, parts)
+  whole.label, whole.schema, whole.anchor, whole.site, whole.place = schema.name, schema, { scope, inner }, site, place
+  function whole.assign(view, given) accessors.assign(state, schema, view, given) end
   for i, member in ipairs(parts) do
     local part, assign = made[i], member.members and accessors.assign or assign_array
-    part.label, part.anchor = member.path, whole.anchor
+    part.label, part.anchor, part.place = member.path, whole.anchor, place
     if member.is_list then
       part.moves, part.assign_group = site.row ~= "0" and not site.tidies, accessors.assign
       require("neap.access.lists").complete(state, part, member)
@@ -266,8 +267,8 @@ function accessors.make(state, schema, site, wrap)
       part[member.members and "schema" or "field"] = member
       function part.assign(view, given) assign(state, member, view, given) end
     end
-    if member.members or member.is_list then replacing.complete(state, part, member, site) end
-    wrapped[i], wrapped.assign[i] = part.replace and part or wrap(part), part.replace or part.assign
+    replacing.complete(state, part, member, site)
+    inner[i] = part
   end
   return whole
 end

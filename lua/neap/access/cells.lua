@@ -63,7 +63,7 @@ local function view_of(state, loop, term, presence, who)
     local column = presence + 1 + field.index
     return CLAIM:format(column, term.schema.id, field.index, column)
   end
-  return handles.proxy(accessors.make(state, term.schema, site, handles.proxy))
+  return handles.proxy(accessors.make(state, term.schema, site))
 end
 
 ---@param state neap.State

@@ -36,7 +36,7 @@ end
 ---The views that `world.res` has given out, by name.
 ---@param state neap.State
 ---@return table<string, any>
-function forward.views(state) return debug.getmetatable(state.res).__index end
+function forward.views(state) return handles.find(state.res).given_out end
 
 local function add_resource(finders, state, name)
   local world = state.world

@@ -1,12 +1,15 @@
--- What becomes of the view of a list or a group when its field is assigned to. As a table would, it keeps what it had,
--- so `local old = u.items; u.items = {}` loses nothing, and `u.a, u.b = u.b, u.a` swaps.
+-- What becomes of the view of a list, an array, a group or a component when that is assigned to. As a table would, it
+-- keeps what it had, so `local old = u.items; u.items = {}` loses nothing, and `u.a, u.b = u.b, u.a` swaps.
 --
 -- Nothing keeps track of the views. Instead each assignment notes the old value in a ring, and a view looks there when
 -- it is next used. If it finds its place, another accessor takes over, which shows that copy.
 --
 -- The copy may be written, unless the view may have been stored in a field, where a table would then be in two places.
+-- That of an array or a component is never written, as such a write is meant for the world. A table that leaves out
+-- some of a component's members only writes the others, and replaces nothing.
 local errors = require "neap.base.errors"
 local handles = require "neap.data.handles"
+local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local C = require("neap.base.native").C
 local Part = handles.Part
@@ -29,9 +32,21 @@ local CHANGES = { insert = table.insert, remove = table.remove, sort = table.sor
 
 local function is_compound(member) return member.members or member.is_list or member.is_array end
 
+---Whether a member's copies are only to be read.
+---@param member neap.Member
+---@return boolean?
+function replacing.is_read_only(member) return member.is_array or member.is_whole end
+
+---A member that stands for a whole component, resource or cell, as one `e`, `c` or `ctx.res` shows it.
+---@param schema neap.Schema
+---@return neap.Member
+function replacing.whole_member(schema)
+  return setmetatable({ path = schema.name, is_whole = true }, { __index = schema })
+end
+
 local function refuse_write(member)
-  local text = "this value of %s has been stored in a field and then replaced, so a write to it would be lost; "
-  errors.fail(text .. "read the field again", member.path)
+  local how = replacing.is_read_only(member) and "replaced" or "stored in a field and then replaced"
+  errors.fail("this value of %s has been %s, so a write to it would be lost; read the field again", member.path, how)
 end
 
 local sealed_views = setmetatable({}, { __mode = "kv" })
@@ -96,8 +111,17 @@ local function group_copier(state, group)
   return assert(load(source, errors.GENERATED, "t", {}))(handles.copy)
 end
 
+local function copy_array(view)
+  local items = {}
+  for at = 1, #view do
+    items[at] = view[at]
+  end
+  return items
+end
+
 ---A function that keeps what a live view shows.
 local function keeper(state, part, member)
+  if member.is_array then return copy_array end
   if not member.is_list then return group_copier(state, member) end
   local function hold(view, i) return C.neap_bridge_list_copy(state.bridge, part.handle(view, i)) end
   return function(view)
@@ -126,7 +150,7 @@ local function follow_proxy(state, part, member)
   function part.view() return view end
   function part.is_own(given) return rawequal(given, view) end
   function part.retire(_, kept)
-    local since = born
+    local since = member.is_array and -1 or born
     local copied = copy_accessor(member, false, function() return opened(state, member, kept), log.stored > since end)
     copied.log = log
     handles.redirect(view, copied)
@@ -139,6 +163,7 @@ end
 local function follow_references(state, part, member, lasts)
   member.replacements = member.replacements or new_log()
   local log = lasts and new_log() or member.replacements
+  local is_read_only = replacing.is_read_only(member)
   local function serial() return lasts and 0 or state.serial end
 
   local function copy_of(view)
@@ -150,7 +175,7 @@ local function follow_references(state, part, member, lasts)
         RING
       )
     end
-    return opened(state, member, log.kept[view[EDITS] % RING + 1]), log.stored > view[BORN]
+    return opened(state, member, log.kept[view[EDITS] % RING + 1]), is_read_only or log.stored > view[BORN]
   end
 
   local copied = copy_accessor(member, false, copy_of)
@@ -215,22 +240,111 @@ function replacing.replace_groups(group, view, given)
   end
 end
 
----Gives the accessor of a list or a group its `view`, which makes one, and its `replace`, which assigns to its field.
+-- ---- Proxies ----
+-- A proxy costs less than a reference. So a loop's arrays and components are proxies until the first assignment to
+-- them. The body may hold one then, which has to go on as a reference that was read just before.
+
+local function pin(proxy, part, view)
+  handles.redirect(proxy, {
+    label = part.label,
+    schema = part.schema,
+    field = part.field,
+    pinned = view,
+    get = function(_, key) return view[key] end,
+    set = function(_, key, value) view[key] = value end,
+    length = function() return #view end,
+    assign = function(_, items) handles.assign(view, items) end,
+  })
+end
+
+local function unpinned(value)
+  local accessor = type(value) == "userdata" and handles.find(value)
+  return accessor and accessor.pinned or value
+end
+
+local function begin_as_proxy(part, member)
+  local proxy, make = handles.proxy(part), part.view
+  member.proxied = member.proxied or setmetatable({}, { __mode = "k" })
+  member.proxied[part] = true
+  function part.view() return proxy end
+  function part.end_proxy()
+    local is_open, place = pcall(part.place)
+    if is_open then pin(proxy, part, make(nil, 0, 0, place)) end
+    part.view = make
+  end
+end
+
+local function end_proxies(member)
+  for part in pairs(member.proxied or {}) do
+    part.end_proxy()
+  end
+  member.is_assigned, member.proxied = true, nil
+end
+
+---Gives the accessor of a member its `view`, which makes one, and its `replace`, which assigns to its field.
 ---@param state neap.State
----@param part neap.Accessor with `assign`
+---@param part neap.Accessor with `assign` and `place`
 ---@param member neap.Member
 ---@param site neap.Site
 function replacing.complete(state, part, member, site)
   local follow = site.place and follow_references or follow_proxy
   follow(state, part, member, site.tidies)
   part.keep = not site.refuse_write and keeper(state, part, member) or nil
+  if member.is_array and site.place and not (site.is_reference or member.is_assigned) then
+    begin_as_proxy(part, member)
+  end
 
   function part.replace(view, given)
+    if member.is_array and not member.is_assigned and not site.tidies then end_proxies(member) end
+    view, given = unpinned(view), unpinned(given)
     if not part.keep or part.is_own(given, view) then return part.assign(view, given) end
     local kept, source = part.keep(view), member.is_list and type(given) ~= "table" and handles.find(given)
     part.assign(view, source and source.list and source.is_copy and source.copy_of(given) or given)
     part.retire(view, kept)
     replacing.note_stored(given)
+  end
+end
+
+---A function that tells whether a table gives every member. As a group's copier, it has no loop.
+local function completeness_test(schema)
+  local tests = { "true" }
+  for i, member in ipairs(schema.members) do
+    tests[i] = ("rawget(given, %q) ~= nil"):format(member.key)
+  end
+  local source = "local rawget = ... return function(given) return " .. table.concat(tests, " and ") .. " end"
+  return assert(load(source, errors.GENERATED, "t", {}))(rawget)
+end
+
+---Has a container, such as `e`, give out references for one of its keys from now on.
+---@param state neap.State
+---@param present table the container's views, whose `__index` gives any others
+---@param name string
+---@return fun(given: any): boolean assign false if the row lacks that key
+function replacing.follow_key(state, present, name)
+  local proxy, meta, is_always = present[name], getmetatable(present), rawget(present, name) ~= nil
+  local whole, others = assert(handles.find(proxy)), meta.__index
+  local is_complete = completeness_test(whole.schema)
+  replacing.complete(state, whole, replacing.whole_member(whole.schema --[[@as neap.Schema]]), whole.site)
+  local function find() return (is_always or others(present, name)) and whole.view(nil, 0, 0, whole.place()) or nil end
+  -- A body that only assigns, as a fill does, holds no view but perhaps that proxy.
+  local pinned, is_read = find(), false
+  function meta.__index(_, key)
+    if key ~= name then return (others(present, key)) end
+    if not is_read then is_read = true end
+    return (find())
+  end
+  present[name] = nil
+  pin(proxy, whole, pinned)
+  return function(given)
+    local view = find()
+    if not view then return false end
+    local may_be_held = is_read or pinned == view
+    if may_be_held and (handles.find(given) or is_complete(tables.thaw(given))) then
+      whole.replace(view, given)
+    else
+      whole.assign(view, given)
+    end
+    return true
   end
 end
 

@@ -4,6 +4,7 @@ local errors = require "neap.base.errors"
 local field_types = require "neap.data.field_types"
 local handles = require "neap.data.handles"
 local marks = require "neap.data.marks"
+local replacing = require "neap.access.replacing"
 local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
@@ -27,8 +28,6 @@ local ROW_PRELUDE = typed_locals "cast('%s **', scope.columns)" .. "local cursor
 local REFERENCE_PRELUDE = typed_locals "typeof('%s **')"
 local RESOURCE_PRELUDE = typed_locals "typeof('%s *')" .. "local record, owner = scope.record, scope.owner"
 
-local function proxy_array(number) return ("arrays[%d]"):format(number) end
-
 local function read_only(system, schema)
   return function(field) rules.refuse_write(system, schema, field, "write") end
 end
@@ -40,17 +39,26 @@ function views.refuse_fields(name, given)
   errors.fail("%s takes a table of its fields, not %s; to add or remove it, use a command", name, errors.show(given))
 end
 
+local function check_fields(name, given)
+  if not handles.schema_of(given) and type(tables.thaw(given)) ~= "table" then views.refuse_fields(name, given) end
+end
+
 ---Writes a table of fields through a view, as `e.Position = { x = 1 }` does: all, or none.
 local function assign(state, view, name, given)
-  if not handles.schema_of(given) and type(tables.thaw(given)) ~= "table" then views.refuse_fields(name, given) end
+  check_fields(name, given)
   accessors.assign(state, handles.schema_of(view) --[[@as neap.Schema]], view, given)
 end
 
 local function container(state, label, present, get, keys)
+  local assigners = {}
+  local function refuse(name) errors.fail("%s can't be assigned to here", errors.show(name)) end
   local function set(self, name, given)
-    local view = name ~= "id" and name ~= "up" and self[name]
-    if type(view) ~= "userdata" then errors.fail("%s can't be assigned to here", errors.show(name)) end
-    assign(state, view, name, given)
+    if not assigners[name] then
+      if name == "id" or name == "up" or not handles.schema_of(self[name]) then refuse(name) end
+      assigners[name] = replacing.follow_key(state, present, name)
+    end
+    check_fields(name, given)
+    if not assigners[name](given) then refuse(name) end
   end
   return handles.proxy({ get = get, set = set, label = label, keys = keys }, present)
 end
@@ -135,7 +143,6 @@ function views.row_site(loop, term, presence, who)
     suspect = "cursor.suspect ~= 0",
     entity = loop.edits and "tonumber(cursor.entities[cursor.row])" or nil,
     recorded = loop.recorded,
-    array = proxy_array,
     refuse_write = not term.writes and read_only({ who = who }, term.schema) or nil,
   }
 end
@@ -152,7 +159,7 @@ function views.entity(state, loop, terms, who, up)
   local at = 0
   for _, term in ipairs(terms) do
     local schema, presence = term.schema, at
-    local view = handles.proxy(accessors.make(state, schema, views.row_site(loop, term, presence, who), handles.proxy))
+    local view = handles.proxy(accessors.make(state, schema, views.row_site(loop, term, presence, who)))
     if term.optional then
       optional[#optional + 1] = view
       branches[#optional] = OPTIONAL_SOURCE:format(schema.name, presence, #optional)
@@ -194,13 +201,9 @@ local function make_reference(state, schema, writes, adjust)
     entity = SELF.id,
     place = SELF.id,
     is_reference = true,
-    array = function(number)
-      local source = "Reference(%s, %s, arrays[%d].kind, state.serial, %s)"
-      return source:format(SELF.columns, SELF.row, number, SELF.id)
-    end,
     refuse_write = not writes and refuse_lookup(state, schema) or nil,
   }
-  return handles.register(accessors.make(state, schema, site, handles.register))
+  return handles.register(accessors.make(state, schema, site))
 end
 
 ---The accessor for references to a component or a cell, made at its first use. It has no closure in it, as LuaJIT could
@@ -243,9 +246,8 @@ local function resource(state, schema, owner, refuse_write, record)
     place = owner and "0" or nil,
     tidies = not owner,
     recorded = not owner and "0" or nil,
-    array = proxy_array,
     refuse_write = refuse_write,
-  }, handles.proxy))
+  }))
 end
 
 ---A view of a record outside the world's resources, such as a background system's state. It is valid while `owner`
@@ -276,22 +278,40 @@ function views.system_resources(state, system)
   end, function() return tables.sorted_keys(system.resources) end)
 end
 
----Makes `world.res`.
+local REPLACED = "this view of %s is from before an assignment to it, and world.res keeps no old values; "
+  .. "copy its fields first, or read world.res.%s again"
+
+---Makes `world.res`. A host keeps its views for good, so they show a resource even after an assignment to it.
 ---@param state neap.State
 ---@return any
 function views.world_resources(state)
-  return container(state, "the resources", {}, function(present, name)
-    if not state.handle then refuse_closed(state, "world.res") end
-    states.check_loaded(state, "world.res")
-    present[name] = resource(state, schemas.find(state, name, "resource"), false)
-    return present[name]
-  end, function()
+  -- For each view, the tick of an assignment since which it has not been read from here.
+  local given_out, assigned_at = {}, {}
+  local function get(_, name)
+    if not given_out[name] then
+      if not state.handle then refuse_closed(state, "world.res") end
+      states.check_loaded(state, "world.res")
+      given_out[name] = resource(state, schemas.find(state, name, "resource"), false)
+    end
+    if assigned_at[given_out[name]] then assigned_at[given_out[name]] = nil end
+    return given_out[name]
+  end
+  local function set(self, name, given)
+    local view = get(self, name)
+    if assigned_at[given] and assigned_at[given] == state.world.tick then
+      errors.fail(REPLACED, handles.find(given).label, handles.find(given).label)
+    end
+    assign(state, view, name, given)
+    assigned_at[view] = state.world.tick
+  end
+  local function keys()
     local names = {}
     for i, schema in ipairs(schemas.list(state, "resource")) do
       names[i] = schema.name
     end
     return names
-  end)
+  end
+  return handles.proxy { get = get, set = set, label = "the resources", keys = keys, given_out = given_out }
 end
 
 -- Apart from make_strict, which LuaJIT can't trace if it has a closure.

@@ -18,10 +18,10 @@ local function assign_whole(checker, container, key, value)
     )
   end
   local function complain(example) return checker.quote(views.refuse_fields, owner.object.label, example) end
-  checker:dispatch(
-    checker:expect(value, types.OBJECT, complain),
-    function(one) fields.assign_all(checker, owner, one) end
-  )
+  checker:dispatch(checker:expect(value, types.OBJECT, complain), function(one)
+    fields.replacing.replace_whole(checker, owner, one)
+    fields.assign_all(checker, owner, one)
+  end)
 end
 
 local function if_present(checker, view)

@@ -244,7 +244,7 @@ local function remove_element(checker, array, at)
     list.object.rawset(checker, list, types.number(i), checker:either(moves, following, item))
     item = following
   end
-  object.view.assign(checker, types.object(object.view, array.data), checker:constant(field.key), list)
+  object.assign_all(checker, array, list)
 end
 
 local function array_of(checker, group_view, field)
@@ -409,6 +409,7 @@ local function assign_view(checker, owner, key, value)
     return (member.is_list and target.object.replace or fields.assign_all)(checker, target, value)
   end
   check_writable(checker, view, member)
+  if member.is_array then fields.replacing.replace(checker, index_view(checker, owner, key), value) end
   for i, number in ipairs(fields.encode_all(checker, member, value)) do
     store(checker, owner, view, member, i - 1, number)
   end

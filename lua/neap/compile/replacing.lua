@@ -1,4 +1,4 @@
--- The views of lists and groups keep what they had when their field is assigned to, as access/replacing.lua has it.
+-- A view keeps what it had when its field or its component is assigned to, as access/replacing.lua has it.
 --
 -- A view that has been read from a field carries its `origin`. If it is still held at an assignment, and used after it,
 -- the origin gets a record: the assignment copies the old value there, and each later use takes the copy if there is
@@ -8,6 +8,7 @@ local fields = require "neap.compile.fields"
 local inline = require "neap.compile.library.inline"
 local list_records = require "neap.compile.list_records"
 local prototypes = require "neap.compile.prototypes"
+local runtime = require "neap.access.replacing"
 local types = require "neap.compile.types"
 
 local replacing = {}
@@ -16,10 +17,13 @@ local NIL, TRUE = types.NIL, types.TRUE
 
 local function nothing() end
 
----The list or the group that an object is the live view of.
+---Whether a member's copy is a table on the heap, and not a record.
+local function is_sequence(member) return member.is_list or member.is_array end
+
+---The member that an object is the live view of. A whole component has one only if the body assigns to it.
 local function member_of(object)
   if object.of then return object.group ~= object.of.list and object.group or nil end
-  return object.list and object.view and object.list or object.whole and object.group
+  return object.view and (object.list or object.field) or object.whole and object.group or object.whole_member
 end
 
 ---Whether a value may be the live view of a member, or with nil of any.
@@ -40,6 +44,9 @@ local function facts_of(checker, member) return checker:unique(("%p replaced"):f
 ---Refuses a write to a copy where Lua might.
 local function check_write(checker, copy)
   if checker.is_copying then return end
+  if runtime.is_read_only(copy.replaces) then
+    checker:refuse("it writes to a value of %s that may have been replaced; read the field again", copy.replaces.path)
+  end
   local facts = facts_of(checker, copy.replaces)
   facts.is_written = true
   if not facts.is_stored then return end
@@ -75,7 +82,8 @@ local function kept_group(checker, site, replaces, group)
     names[i] = member.key
     inner[member] = member.members and not member.is_list and kept_group(checker, site, replaces, member) or nil
   end
-  local kept = { label = "an earlier value of " .. group.path, schema = group.fields[1].owner, group = group }
+  local schema = group.is_whole and group or group.fields[1].owner
+  local kept = { label = "an earlier value of " .. group.path, schema = schema, group = group }
   kept.site, kept.replaces, kept.inner, kept.prefix = site, replaces, inner, replaces.path .. " "
   kept.index, kept.assign, kept.is_whole_copy = index_kept, assign_kept, group == replaces
   function kept.escape(self) self:refuse("%s is put in a list; copy its values", kept.label) end
@@ -154,7 +162,8 @@ local function resolve(checker, origin)
         learn(checker, site, "is_used")
         checker.forgets_loops = true
       elseif not mark.unknown then
-        local copy = member.is_list and types.not_nil(mark) or types.object(kept_group(checker, site, member, member))
+        local copy = is_sequence(member) and types.not_nil(mark)
+          or types.object(kept_group(checker, site, member, member))
         result = checker:either(checker:negate(checker:is(mark, NIL)), copy, result)
       end
     end
@@ -183,7 +192,7 @@ function replacing.note_read(checker, value)
     local member = member_of(object)
     if member then object.note_listed = note_listed end
     site = site or member and checker:unique(checker:site "view", { label = member.path })
-    if member and site.is_used and not member.is_list then
+    if member and site.is_used and not is_sequence(member) then
       make_known(checker, kept_group(checker, site, member, member))
     end
   end
@@ -198,7 +207,8 @@ end
 
 ---A number that tells a view's entity or cell from the others; nil if no assignment can be to it.
 local function place_of(checker, value)
-  local whole = value.object.whole or value.object.view
+  local view = value.object.view or value.object
+  local whole = view.whole or view
   if whole.schema.kind ~= "grid" then
     return list_records.place(checker, types.object({ label = "", view = whole }, value.data))
   end
@@ -298,14 +308,15 @@ local function keep(checker, origin, member, target, source)
   checker:branch(
     checker:all(is_replaced, checker:negate(source and is_view_of(checker, source, target) or false)),
     function()
-      if not member.is_list then copy_group(checker, kept_group(checker, site, member, member), target) end
-      checker:set_field(site, member.path, member.is_list and copy_list(checker, target, member) or types.single(TRUE))
+      local copy = is_sequence(member) and copy_list(checker, target, member)
+      if not copy then copy_group(checker, kept_group(checker, site, member, member), target) end
+      checker:set_field(site, member.path, copy or types.single(TRUE))
     end,
     nothing
   )
 end
 
----Before a list or a group is assigned to.
+---Before a list, an array or a group is assigned to.
 ---@param checker neap.Checker
 ---@param target neap.Value its view
 ---@param source neap.Value? what is assigned, if assigning the view itself replaces nothing
@@ -314,6 +325,27 @@ function replacing.replace(checker, target, source)
   for _, origin in ipairs(held_origins(checker, member)) do
     keep(checker, origin, member, target, source)
   end
+end
+
+---The same for a component, a resource or a cell, which a view replaces, or a table of all its members.
+---@param checker neap.Checker
+---@param target neap.Value
+---@param source neap.Value
+function replacing.replace_whole(checker, target, source)
+  ---@type neap.Object, neap.Operand
+  local view, is_complete = target.object, true
+  if not source.object.schema then
+    local _, given = fields.given(checker, source, view.label)
+    for _, member in ipairs(view.schema.members) do
+      is_complete = checker:all(is_complete, checker:negate(checker:is(given[member.key] or types.none, NIL)))
+    end
+  end
+  checker:branch(is_complete, function()
+    if not view.whole_member then
+      view.whole_member, checker.widened = runtime.whole_member(view.schema), true
+    end
+    replacing.replace(checker, target, source)
+  end, nothing)
 end
 
 ---The same for a group within a list's record. Its views get no copy, so a later use of one is refused.
@@ -332,23 +364,23 @@ end
 local function is_any_held(checker, member)
   if held_origins(checker, member)[1] then return true end
   for _, inner in ipairs(not member.is_list and member.members or {}) do
-    if (inner.members or inner.is_list) and is_any_held(checker, inner) then return true end
+    if (inner.members or is_sequence(inner)) and is_any_held(checker, inner) then return true end
   end
 end
 
----The same for each list and group, at any depth, among the members that a table or a view gives.
+---The same for each list, array and group, at any depth, among the members that a table or a view gives.
 ---@param checker neap.Checker
 ---@param target neap.Value the view of a group, a component or a resource
 ---@param source neap.Value known to fit
 function replacing.replace_members(checker, target, source)
   for _, member in ipairs(target.object.group.members) do
-    if (member.members or member.is_list) and is_any_held(checker, member) then
+    if (member.members or is_sequence(member)) and is_any_held(checker, member) then
       checker:dispatch(types.narrow(source, types.OBJECT), function(one)
         local given = select(2, fields.given(checker, one, member.path))[member.key] or types.none
         checker:branch(checker:is(given, NIL), nothing, function()
           local inner = target.object.index(checker, target, checker:constant(member.key))
           replacing.replace(checker, inner)
-          if not member.is_list then replacing.replace_members(checker, inner, given) end
+          if not is_sequence(member) then replacing.replace_members(checker, inner, given) end
         end)
       end)
     end

@@ -215,7 +215,7 @@ end
 types.LOST = {}
 
 function types.LOST.resolve(checker)
-  checker:refuse "this list or group may have been replaced, and may come from several places; copy its values"
+  checker:refuse "this view may have been replaced, and may come from several places; copy its values"
 end
 
 ---Whether two operands are one, which tells 0 from -0.

@@ -52,7 +52,7 @@ local function accessor_of(reference) return by_kind[reference[KIND]] or handles
 local function current_accessor(part) return (accessor_of(part).current(part)) end
 
 local function length(accessor, view)
-  if accessor.list then return accessor.length(view) end
+  if accessor.length then return accessor.length(view) end
   return accessor.field and accessor.field.count or 0
 end
 
@@ -94,7 +94,7 @@ end
 handles.Record =
   ffi.metatype(ffi.typeof("struct {" .. MEMBERS .. "uint32_t *$; double $, $, $, $; }", unpack(NAMES)), RECORD_METHODS)
 
----A reference to a list or a group: see access/replacing.lua.
+---A reference to what can be assigned to as a whole: see access/replacing.lua.
 handles.Part =
   ffi.metatype(ffi.typeof("struct {" .. MEMBERS .. "double $, $, $, $; }", unpack(PART_NAMES)), PART_METHODS)
 

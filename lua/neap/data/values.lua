@@ -90,13 +90,13 @@ end
 ---@param at integer where the first goes
 function values.encode_array(state, field, list, numbers, at)
   list = tables.thaw(list)
-  local kind = type(list)
+  local kind, source = type(list), handles.field_of(list)
   if kind == "table" then
     values.check_indexes(field, list)
-  elseif not handles.field_of(list) or #list > field.count then
+  elseif not source or source.count > field.count then
     values.refuse_list(field, list)
   end
-  local given = kind == "table" and 0 or #list
+  local given = source and source.count or 0
   for i = 1, field.count do
     local value
     if kind == "table" then value = rawget(list, i) end

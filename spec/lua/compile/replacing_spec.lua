@@ -276,3 +276,194 @@ describe("a list or a group whose field is assigned to", function()
     end
   end)
 end)
+
+describe("an array or a component that is assigned to", function()
+  compiling.with_own_cache(before_each, after_each)
+
+  local SHAPE = { x = "f64", a = { "f64", count = 3 }, b = { "f64", count = 3 }, who = { "entity", count = 3 } }
+  SHAPE.inner = { c = { "f64", count = 3 } }
+
+  local function values(n)
+    return { x = n, a = { n, 2, 3 }, b = { 4, n, 6 }, who = { n % 2 + 1, nil, 2 }, inner = { c = { 7, 8, n } } }
+  end
+
+  local BODIES = {
+    function(e)
+      e.A.a, e.A.b, e.A.inner.c = e.A.b, e.A.inner.c, e.A.a
+      e.A.who, e.B.who = e.B.who, e.A.who
+    end,
+    function(e)
+      e.A, e.B = e.B, e.A
+    end,
+    function(e)
+      local old = e.A
+      old.x = old.x + 1
+      e.A = e.B
+      e.A.x = e.A.x + old.a[1] + #old.b
+      e.B = old
+    end,
+    function(e)
+      e.B, e.A = e.A, values(20)
+    end,
+    function(e)
+      local a, whole = e.A.a, e.A
+      e.A.a = a
+      a[2] = 30
+      e.A = whole
+      whole.x = 31
+    end,
+    function(e)
+      local a, c = e.A.a, e.A.inner.c
+      e.A = values(9)
+      for i, number in ipairs(a) do
+        e.B.b[i] = number + c[i]
+      end
+    end,
+    function(e)
+      for turn = 1, e.A.x + 1 do
+        if turn ~= 2 then
+          e.A, e.B = e.B, e.A
+        end
+        e.A.x = e.A.x * 2 + turn
+      end
+    end,
+  }
+
+  local function declare(world)
+    world:component("A", SHAPE)
+    world:component("B", SHAPE)
+    world:resource("Given", { case = "u8" })
+    for n = 1, 3 do
+      world:spawn { A = values(n), B = values(n + 11) }
+    end
+    return world
+  end
+
+  local function check_rows(world, case)
+    for n = 1, 3 do
+      local model = { A = values(n), B = values(n + 11) }
+      BODIES[case](model)
+      assert.same(model, { A = world:get(n, "A"), B = world:get(n, "B") }, "case " .. case)
+      world:set(n, "A", values(n))
+      world:set(n, "B", values(n + 11))
+    end
+  end
+
+  local function own(e, ctx) BODIES[ctx.res.Given.case](e) end
+
+  local function looped(ctx)
+    ctx:each({ write = { "A", "B" } }, function(e) own(e, ctx) end)
+  end
+
+  it("keeps what it had, as a table does, from a body's first assignment on", function()
+    for case = 1, #BODIES do
+      local parallel = { each = own, parallel = true }
+      for _, system in ipairs { { each = own }, parallel, { run = looped, edit = { "A", "B" } } } do
+        local world = declare(support.world())
+        local spec = { name = "s", read = { "Given" }, write = system.each and { "A", "B" }, compile = false }
+        world:system(support.merge(spec, system))
+        world.res.Given.case = case
+        for _ = 1, 2 do
+          world:step(1)
+          check_rows(world, case)
+        end
+      end
+      local world = declare(support.world())
+      world:each({ write = { "A", "B" } }, BODIES[case])
+      check_rows(world, case)
+    end
+  end)
+
+  it("does so in a compiled body", function()
+    local script = support.write(support.folder() .. "/cc.sh", ('exec %s "$@" -O0'):format(os.getenv "CC" or "cc"))
+    compiling.set("CC", "sh " .. script)
+    for _, system in ipairs { { each = own, write = { "A", "B" } }, { run = looped, edit = { "A", "B" } } } do
+      local world = declare(support.world())
+      world:system(support.merge({ name = "s", read = { "Given" }, compile = true }, system))
+      for case = 1, #BODIES do
+        world.res.Given.case = case
+        world:step(1)
+        check_rows(world, case)
+      end
+    end
+  end)
+
+  it("swaps between entities, resources and grids", function()
+    for _, compile in ipairs { false, true } do
+      local world = declare(support.world())
+      for n, name in ipairs { "R", "S" } do
+        world:resource(name, { x = { "f64", default = n } })
+        world:grid(name .. "Map", { x = { "f64", default = n } }, { size = { 2, 1 } })
+      end
+      local function trade(e, ctx)
+        local last = ctx:get(3, "A")
+        if e.id == 1 then
+          e.A.a, last.a = last.a, e.A.a
+          ctx.res.R, ctx.res.S = ctx.res.S, ctx.res.R
+        end
+      end
+      local function turn(c)
+        c.RMap, c.SMap = c.SMap, c.RMap
+      end
+      world:system { name = "trade", write = { "A", "R", "S" }, edit = { "A" }, compile = compile, each = trade }
+      world:system { name = "turn", over = "RMap", write = { "RMap", "SMap" }, compile = compile, each = turn }
+      world:step(1)
+      assert.same({ { 3, 2, 3 }, { 1, 2, 3 } }, { world:get(1, "A").a, world:get(3, "A").a })
+      assert.same({ 2, 1 }, { world.res.R.x, world.res.S.x })
+      assert.same({ 2, 1 }, { world:cell("RMap", 1, 0).x, world:cell("SMap", 1, 0).x })
+    end
+  end)
+
+  it("stays in view when only some of its fields are given", function()
+    local function body(e)
+      local held = e.A
+      e.A = { x = 5 }
+      held.x = held.x + 1
+    end
+    for _, compile in ipairs { false, true } do
+      local world = declare(support.world())
+      world:system { name = "s", write = { "A" }, each = body, compile = compile }
+      world:step(1)
+      assert.same({ 6, 6 }, { world:get(1, "A").x, world:get(3, "A").x })
+    end
+  end)
+
+  it("refuses a write to what it had", function()
+    for _, body in ipairs {
+      function(e)
+        local old = e.A
+        e.A = e.B
+        old.x = 2
+      end,
+      function(e)
+        local old = e.A.a
+        e.A.a = {}
+        old[1] = 2
+      end,
+    } do
+      for _, compile in ipairs { false, true } do
+        local world = declare(support.world())
+        local _, problem = pcall(function()
+          world:system { name = "s", write = { "A", "B" }, each = body, compile = compile }
+          world:step(1)
+        end)
+        assert.matches("value of A[.a]* .*been replaced.* read the field again", problem)
+      end
+    end
+  end)
+
+  it("swaps the arrays of world.res, whose resources stay in view and refuse a swap", function()
+    local world = support.world()
+    world:resource("R", SHAPE)
+    world:resource("S", SHAPE)
+    local res, held = world.res, world.res.R
+    res.R = values(1)
+    held.a, held.b = held.b, held.a
+    assert.same({ 1, 4, 1 }, { held.x, held.a[1], held.b[1] })
+    res.S = res.R
+    local _, problem = pcall(function()
+      res.R, res.S = res.S, res.R
+    end)
+    assert.matches("this view of S is from before an assignment to it", problem)
+  end)
+end)
