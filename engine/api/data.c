@@ -90,6 +90,12 @@ bool neap_world_step_event(neap_world *world, uint32_t number, size_t index, voi
     return record != NULL;
 }
 
+neap_status neap_world_check_events(neap_world *world, uint32_t number) {
+    const bundle *bundle = api_bundle(world, number, KIND_EVENT);
+    return api_status(world, bundle && events_check_shown(bundle->schemas[0]->queue, false,
+                                                          &world_store(world)->error));
+}
+
 bool neap_world_alive(const neap_world *world, neap_entity entity) {
     return !stepper_shuts_out(&world->stepper) &&
            store_locate(&world->structure.store, entity).chunk;

@@ -7,6 +7,11 @@ void neap_bridge_forget_events(neap_bridge *bridge) {
     events_forget_shown(&bridge->world->structure);
 }
 
+bool neap_bridge_check_shown(neap_bridge *bridge, int32_t event, bool of_tick) {
+    return events_check_shown(vm_schema(vm_of(bridge), event)->queue, of_tick,
+                              &world_store(bridge->world)->error);
+}
+
 bool neap_bridge_shown_event(neap_bridge *bridge, int32_t event, bool of_tick, double index,
                              double *numbers) {
     const schema *schema = vm_schema(vm_of(bridge), event);

@@ -7,6 +7,9 @@
 
 void neap_bridge_forget_events(neap_bridge *bridge);
 
+/* False, with the error set, if some of the events of the last step or tick were not kept. */
+bool neap_bridge_check_shown(neap_bridge *bridge, int32_t event, bool of_tick);
+
 /* Gives the numbers of one of the events of the last step or tick, from 0. False past the last. */
 bool neap_bridge_shown_event(neap_bridge *bridge, int32_t event, bool of_tick, double index,
                              double *numbers);

@@ -17,7 +17,7 @@ static void put_heap(writer *writer, const timer_heap *heap) {
     uint8_t *record = records;
     saved_timer *saved = writer_room(writer, sizeof *saved * count);
     for (const listed_timer *next = heap->first_listed; saved && next; next = next->next) {
-        *saved++ = (saved_timer){next->timer.at, next->rank};
+        *saved++ = (saved_timer){next->timer.at, timers_marked_rank(next)};
         memcpy(record, timer_heap_record(heap, next->timer.slot), event->size);
         record += event->size;
     }

@@ -35,7 +35,7 @@ typedef struct section_header {
 /* An event of a TIME section. */
 typedef struct saved_timer {
     moment at;
-    uint64_t rank; /* orders equal moments, across all the sections */
+    uint64_t rank; /* orders equal moments, across all the sections; see DELAYED_RANK */
 } saved_timer;
 
 enum {

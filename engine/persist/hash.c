@@ -246,7 +246,7 @@ static void add_timers(hasher *hasher, const void *subject, size_t begin, size_t
         put_shape(hasher, heap->schema);
         put_text(hasher, heap->owner ? heap->owner : "");
         put(hasher, &next->timer.at, sizeof next->timer.at);
-        put_number(hasher, next->rank);
+        put_number(hasher, timers_marked_rank(next));
         put_record(hasher, heap->schema, timer_heap_record(heap, next->timer.slot));
         add_item(hasher, 0);
     }

@@ -191,7 +191,7 @@ static void place_resource(const loader *loader, schema *now, const saved_schema
 
 static void place_events(const loader *loader, event_queue *queue, const saved_schema *saved) {
     const bool any = saved && saved->count && (loader->source.whole || !queue->schema->transient);
-    queue->first = 0;
+    queue->first = queue->lost.fresh = queue->lost.of_tick = queue->lost.of_step = 0;
     queue->end = any ? saved->count : 0;
     queue->fresh = any ? saved->fresh : 0;
     queue->shown = any ? queue->fresh - saved->shown : 0;

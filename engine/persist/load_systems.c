@@ -257,8 +257,10 @@ void place_systems(loader *loader) {
         for (uint32_t i = 0; i < system->rows.where.owed_count; i++)
             removed_clear(&system->rows.where.owed[i]);
         for (uint32_t i = 0; i < system->rows.watch_count; i++) system->rows.watches[i].seen = 0;
-        for (uint32_t i = 0; i < system->run.reader_count; i++)
+        for (uint32_t i = 0; i < system->run.reader_count; i++) {
             system->run.readers[i].next = system->run.readers[i].queue->fresh;
+            if (!loader->source.whole) system->run.readers[i].missed = 0;
+        }
     }
     VECTOR_EACH (saved, &loader->systems) place_system(loader, saved);
     VECTOR_EACH (set, &loader->store->removed_sets) removed_clear(*set);

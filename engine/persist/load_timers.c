@@ -6,9 +6,11 @@
 static bool is_sound(const loader *loader, const saved_timer *saved, bool is_waiting) {
     const moment at = saved->at;
     /* The next tick's events may have been delivered, if it failed as it began. */
-    const bool is_timely = is_waiting ? at.tick > loader->tick : at.tick <= loader->tick + 1;
+    const bool is_held = at.tick == LAST_MOMENT_TICK;
+    const bool is_timely =
+        is_waiting ? at.tick > loader->tick : at.tick <= loader->tick + 1 || is_held;
     return at.tick <= LAST_MOMENT_TICK && at.part >= 1 && at.part <= TICK_PARTS &&
-           saved->rank < LAST_MOMENT_TICK && is_timely;
+           (is_waiting ? saved->rank : saved->rank & ~DELAYED_RANK) < LAST_MOMENT_TICK && is_timely;
 }
 
 static const saved_heap *saved_as(const loader *loader, const timer_heap *heap) {
@@ -82,8 +84,12 @@ static void place_heap(const loader *loader, const saved_heap *saved) {
     const bool unresolved = loader->spawns > 0;
     for (const saved_timer *next = saved->timers; next < saved->timers + saved->count; next++) {
         const moment at = saved->now->owner ? next->at : convert_moment(loader, next->at);
-        timer_heap_push(saved->now, (timer){at, next->rank + 1, 0, 0}, unresolved);
-        if (next->rank >= keeper->last_sender) keeper->last_sender = next->rank + 1;
+        const timer placed = {.at = at,
+                              .sender = (next->rank & ~DELAYED_RANK) + 1,
+                              .is_delayed = next->rank >= DELAYED_RANK};
+        timer_heap_push(saved->now, placed, unresolved);
+        saved->now->held += saved->now->owner && timer_is_held(&placed);
+        if (placed.sender > keeper->last_sender) keeper->last_sender = placed.sender;
     }
     if (saved->count)
         convert_records(loader, saved->schema, saved->columns, 0, saved->now->records.items,

@@ -45,9 +45,32 @@ static void skip_missed(reader *reader) {
     const event_queue *queue = reader->queue;
     if (!reader->enabled) reader->next = queue->end;
     if (!reader->passive || reader->next >= queue->fresh) return;
+    const uint64_t was = reader->next;
     if (queue->end - reader->next > PASSIVE_EVENT_LIMIT)
         reader->next = queue->end - PASSIVE_EVENT_LIMIT;
     if (reader->next > queue->fresh) reader->next = queue->fresh;
+    reader->missed += reader->next - was;
+}
+
+bool reader_check_missed(reader *reader, const char *system, neap_error *error) {
+    if (!reader->missed) return true;
+    error_set(error, NEAP_LIMIT,
+              "system \"%s\" has run, but missed %llu events of %s, as only 65,536 are kept for "
+              "one that only listens; run it more often, or disable it while they don't matter",
+              system, (unsigned long long)reader->missed, reader->queue->schema->name);
+    reader->missed = 0;
+    return false;
+}
+
+bool events_check_shown(const event_queue *queue, bool of_tick, neap_error *error) {
+    const uint64_t lost = !queue ? 0 : of_tick ? queue->lost.of_tick : queue->lost.of_step;
+    if (!lost) return true;
+    error_set(error, NEAP_LIMIT,
+              "%llu of the last step's events of %s were not kept, as it had over 65,536; %s",
+              (unsigned long long)lost, queue->schema->name,
+              queue->lost.of_tick ? "take them with a system that has consume"
+                                  : "step fewer ticks at a time");
+    return false;
 }
 
 typedef struct copy_job {
@@ -62,7 +85,10 @@ static void copy_bytes(void *user, uint32_t part, size_t begin, size_t end) {
 }
 
 void events_forget_shown(structure *structure) {
-    VECTOR_EACH (queue, &structure->queues) (*queue)->shown = (*queue)->fresh;
+    VECTOR_EACH (queue, &structure->queues) {
+        (*queue)->shown = (*queue)->fresh;
+        (*queue)->lost.of_tick = (*queue)->lost.of_step = 0;
+    }
 }
 
 void events_end_tick(structure *structure) {
@@ -70,6 +96,8 @@ void events_end_tick(structure *structure) {
         VECTOR_EACH (reader, &(*queue)->readers) skip_missed(*reader);
         (*queue)->began = (*queue)->fresh;
         (*queue)->fresh = (*queue)->end;
+        (*queue)->lost.of_step += (*queue)->lost.of_tick = (*queue)->lost.fresh;
+        (*queue)->lost.fresh = 0;
     }
 }
 
@@ -77,7 +105,10 @@ void events_begin_tick(structure *structure) {
     VECTOR_EACH (item, &structure->queues) {
         event_queue *queue = *item;
         if (queue->first == queue->end) continue;
-        if (queue->fresh - queue->shown > PASSIVE_EVENT_LIMIT) queue->shown = queue->fresh;
+        if (queue->fresh - queue->shown > PASSIVE_EVENT_LIMIT) {
+            queue->lost.of_step += queue->fresh - queue->shown;
+            queue->shown = queue->fresh;
+        }
         uint64_t unread = events_unread(queue, true);
         if (queue->shown < unread) unread = queue->shown;
         /* Records move only once half are read, so the cost for each is constant, and the old and

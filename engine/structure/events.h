@@ -15,6 +15,10 @@ typedef struct event_queue {
     uint64_t shown;    /* the last step's events are those from here up to `fresh` */
     uint64_t began;    /* and the last tick's from here, unless `shown` is later */
     uint64_t resolved; /* events before this one have had their placeholders resolved */
+    /* How many the host can't be shown: of those since `fresh`, the last tick's and the step's. */
+    struct {
+        uint64_t fresh, of_tick, of_step;
+    } lost;
     VECTOR(struct reader *) readers;
     size_t position; /* among the structure's queues, while a run's events are published */
 
@@ -38,7 +42,8 @@ static inline timer_heap *events_heap(const event_queue *queue, size_t number) {
 typedef struct reader {
     event_queue *queue;
     uint64_t next;
-    uint64_t seen; /* what `next` becomes if the present run ends well */
+    uint64_t seen;   /* what `next` becomes if the present run ends well */
+    uint64_t missed; /* how many a passive one has lost to the limit since it last ran */
     bool enabled;
     bool passive; /* its system writes nothing, so its unread events are not hashed or saved */
 } reader;
@@ -78,6 +83,12 @@ static inline const uint8_t *events_shown(const event_queue *queue, bool of_tick
     const uint64_t from = of_tick && queue->began > queue->shown ? queue->began : queue->shown;
     return index < queue->fresh - from ? events_record(queue, from + index) : NULL;
 }
+
+/* False, with the error set, if events_shown lacks some of those events. */
+bool events_check_shown(const event_queue *queue, bool of_tick, neap_error *error);
+
+/* False, with the error set, if the reader has missed events since this was last asked. */
+bool reader_check_missed(reader *reader, const char *system, neap_error *error);
 
 /* The number of the first event that some reader has yet to see. Passive readers count only with
  * `passive_too`. */

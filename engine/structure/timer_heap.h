@@ -9,14 +9,23 @@ typedef struct timer {
     /* The order of emission, for equal moments: the run (see timekeeper), and the place in it. */
     uint64_t sender;
     uint32_t call;
-    uint32_t slot; /* of its record */
+    uint32_t slot : 31;      /* of its record */
+    uint32_t is_delayed : 1; /* in an inbox: it was emitted with a delay */
 } timer;
+
+/* The moment of the events that an inbox holds for later, which puts them after all others. */
+#define HELD_MOMENT ((moment){LAST_MOMENT_TICK, TICK_PARTS})
+
+static inline bool timer_is_held(const timer *timer) {
+    return timer->at.tick == LAST_MOMENT_TICK;
+}
 
 typedef struct timer_heap {
     schema *schema;
     const char *owner;    /* of an inbox, the system's name; else NULL */
     VECTOR(timer) timers; /* after them, up to `slots`, lie the slots that are free */
     size_t slots;
+    size_t held;                 /* how many of an inbox's timers have HELD_MOMENT */
     bytes records;               /* by slot; only the capacity is kept up */
     VECTOR(uint32_t) unresolved; /* the slots that may hold placeholders */
 
@@ -40,7 +49,7 @@ static inline bool timer_heap_reserve(memory *memory, timer_heap *heap, size_t m
                                       bool unresolved) {
     const size_t count = heap->timers.count + more;
     return (count <= heap->slots ||
-            (count <= UINT32_MAX && VECTOR_RESERVE(memory, &heap->timers, more) &&
+            (count <= INT32_MAX && VECTOR_RESERVE(memory, &heap->timers, more) &&
              VECTOR_RESERVE(memory, &heap->records, count * heap->schema->size))) &&
            (!unresolved || VECTOR_RESERVE(memory, &heap->unresolved, more));
 }
@@ -49,7 +58,7 @@ static inline bool timer_heap_reserve(memory *memory, timer_heap *heap, size_t m
 static inline uint8_t *timer_heap_push(timer_heap *heap, timer added, bool unresolved) {
     timer *timers = heap->timers.items;
     size_t at = heap->timers.count++;
-    added.slot = at < heap->slots ? timers[at].slot : (uint32_t)heap->slots++;
+    added.slot = (at < heap->slots ? timers[at].slot : heap->slots++) & INT32_MAX;
     for (; at && timer_precedes(&added, &timers[(at - 1) / 2]); at = (at - 1) / 2)
         timers[at] = timers[(at - 1) / 2];
     timers[at] = added;
@@ -59,6 +68,12 @@ static inline uint8_t *timer_heap_push(timer_heap *heap, timer added, bool unres
 
 /* Removes the earliest, which is `timers.items[0]`. */
 void timer_heap_pop(timer_heap *heap);
+
+/* Holds the earliest for later. `sender` gives its place among those that are held. */
+void timer_heap_hold(timer_heap *heap, uint64_t sender);
+
+/* Puts the timers in order, which also restores the heap after their moments have been changed. */
+void timer_heap_sort(timer_heap *heap);
 
 /* Keeps its memory. */
 void timer_heap_clear(timer_heap *heap);

@@ -42,6 +42,8 @@ static inline void deliver(event_queue *queue, timer timer, bool unresolved, boo
                     queue->schema->size);
     if (is_queued || queue->readers.count || queue->end - queue->fresh < PASSIVE_EVENT_LIMIT)
         events_extend(queue, 1);
+    else
+        queue->lost.fresh++;
 }
 
 static inline bool is_due(const structure *structure, moment at) {
@@ -78,7 +80,7 @@ reserve_at(structure *structure, schema *event, moment at, size_t count, bool un
 bool timers_send(structure *structure, const bundle *bundle, const uint8_t *values, moment at) {
     if (!reserve_at(structure, bundle->schemas[0], at, 1, false))
         return FAIL_MEMORY(&structure->store.error);
-    const timer timer = {at, timers_next_sender(&structure->time), 0, 0};
+    const timer timer = {.at = at, .sender = timers_next_sender(&structure->time)};
     send(structure, bundle, values, timer, false, true);
     return true;
 }
@@ -124,8 +126,8 @@ bool timers_publish(structure *structure, const command_queue *commands, const e
             const command *emit = &events->commands.items[at];
             send(structure, structure->bundles.items[emit->bundle],
                  events->values.items + emit->data,
-                 (timer){moment_of(emit, emitter), emitter->sender, calls++, 0}, unresolved,
-                 !emitter->is_handler);
+                 (timer){moment_of(emit, emitter), emitter->sender, calls++, 0, emit->entity != 0},
+                 unresolved, !emitter->is_handler);
         }
     return true;
 }
@@ -147,7 +149,8 @@ bool timers_publish_call(structure *structure, const command_queue *commands,
     }
     for (size_t i = 0; i < count; i++)
         send(structure, bundles[emits[i].bundle], events->values.items + emits[i].data,
-             (timer){moments[i], emitter->sender, (uint32_t)i, 0}, false, false);
+             (timer){moments[i], emitter->sender, (uint32_t)i, 0, emits[i].entity != 0}, false,
+             false);
     return true;
 }
 
@@ -162,6 +165,7 @@ bool timers_release(structure *structure) {
                 return FAIL_MEMORY(&structure->store.error);
             copy_record(next_record(queue), timer_heap_record(waiting, waiting->timers.items->slot),
                         queue->schema->size);
+            waiting->timers.items->is_delayed = true;
             deliver(queue, *waiting->timers.items, unresolved, false);
             timer_heap_pop(waiting);
         }
@@ -177,8 +181,8 @@ bool timers_release(structure *structure) {
 void inbox_take_fresh(const structure *structure, timer_heap *inbox) {
     const event_queue *queue = inbox->schema->queue;
     for (uint64_t number = queue->fresh; number < queue->end; number++) {
-        const timer timer = {moment_of_tick(structure->time.tick), 0,
-                             (uint32_t)(number - queue->fresh), 0};
+        const timer timer = {.at = moment_of_tick(structure->time.tick),
+                             .call = (uint32_t)(number - queue->fresh)};
         memcpy(timer_heap_push(inbox, timer, true), events_record(queue, number),
                queue->schema->size);
     }

@@ -80,6 +80,13 @@ typedef struct listed_timer {
 
 typedef VECTOR(listed_timer) timer_list;
 
+#define DELAYED_RANK (1ULL << 63)
+
+/* The rank as it is hashed and saved, with a bit for a delayed event that is in an inbox. */
+static inline uint64_t timers_marked_rank(const listed_timer *listed) {
+    return listed->rank | (listed->heap->owner && listed->timer.is_delayed ? DELAYED_RANK : 0);
+}
+
 /* Lists all the timers in order, in an empty list. Transient events count only with `whole`. False
  * if memory ran out. */
 bool timers_list(const structure *structure, memory *memory, bool whole, timer_list *list);

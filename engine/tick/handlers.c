@@ -14,6 +14,10 @@ enum {
 };
 
 enum {
+    MOST_HELD = 4000000 /* delayed events, for one handler that is shut */
+};
+
+enum {
     CALLS_A_COLLECTION = 1024 /* of strings and lists, so that a long tick needs no more memory */
 };
 
@@ -35,6 +39,13 @@ static bool is_stalled(stall_guard *guard, const timer *next) {
     return true;
 }
 
+static void fail_before_call(neap_world *world, struct system *system, uint64_t tick) {
+    system->run.tick = tick;
+    world->time.upheavals++;
+    atomic_store_explicit(&system->run.failed_row, NO_FAILURE, memory_order_relaxed);
+    runs_fail_late(world, system);
+}
+
 static void fail_stalled(neap_world *world, struct system *system, uint64_t tick) {
     error_set(
         &world_store(world)->error, NEAP_LIMIT,
@@ -43,10 +54,23 @@ static void fail_stalled(neap_world *world, struct system *system, uint64_t tick
         "`after`, or use a smaller dt if the model is really that busy",
         moment_seconds(system->inbox.timers.items->at, world->options.dt),
         system->inbox.schema->name);
-    system->run.tick = tick;
-    world->time.upheavals++;
-    atomic_store_explicit(&system->run.failed_row, NO_FAILURE, memory_order_relaxed);
-    runs_fail_late(world, system);
+    fail_before_call(world, system, tick);
+}
+
+/* For the next event of a handler that is not listening. */
+static void pass_over(neap_world *world, struct system *system, uint64_t tick) {
+    timer_heap *inbox = &system->inbox;
+    if (!system->state.enabled || !inbox->timers.items->is_delayed) {
+        timer_heap_pop(inbox);
+    } else if (inbox->held < MOST_HELD) {
+        timer_heap_hold(inbox, timers_next_sender(&world->structure.time));
+    } else {
+        error_set(&world_store(world)->error, NEAP_LIMIT,
+                  "4,000,000 delayed events of %s wait for its `when` to be true; to drop them "
+                  "instead, test that with an `if` in the body",
+                  inbox->schema->name);
+        fail_before_call(world, system, tick);
+    }
 }
 
 static bool is_listening(const struct system *system) {
@@ -67,7 +91,7 @@ static struct system *find_next(declaration *const *first, declaration *const *e
     struct system *next = NULL;
     for (; first < end; first++) {
         const timer_heap *inbox = &system_of(*first)->inbox;
-        if (inbox->timers.count &&
+        if (inbox->timers.count > inbox->held &&
             (!next || timer_precedes(inbox->timers.items, next->inbox.timers.items)))
             next = system_of(*first);
     }
@@ -143,18 +167,56 @@ typedef struct round_of_calls {
     declaration *const *first, *const *end;
     uint64_t tick;
     stall_guard stalls;
+    moment now;
+    bool may_hold; /* one of them has a `when`, or holds events from when it had */
 } round_of_calls;
+
+static timer *first_held(timer_heap *inbox) {
+    return &inbox->timers.items[inbox->timers.count - inbox->held];
+}
+
+static bool has_reopened(const struct system *system) {
+    return system->inbox.held && is_listening(system);
+}
+
+/* Makes the events of the handlers that have opened the next, in the order in which they came. */
+static void release_held(const round_of_calls *round) {
+    for (declaration *const *each = round->first; each < round->end; each++)
+        if (has_reopened(system_of(*each))) timer_heap_sort(&system_of(*each)->inbox);
+    for (uint32_t place = 0;; place++) {
+        timer_heap *earliest = NULL;
+        for (declaration *const *each = round->first; each < round->end; each++) {
+            timer_heap *inbox = &system_of(*each)->inbox;
+            if (has_reopened(system_of(*each)) &&
+                (!earliest || timer_precedes(first_held(inbox), first_held(earliest))))
+                earliest = inbox;
+        }
+        if (!earliest) return;
+        timer *released = first_held(earliest);
+        released->at = round->now;
+        released->sender = 0;
+        released->call = place;
+        if (!--earliest->held) timer_heap_sort(earliest);
+    }
+}
+
+static struct system *next_of_round(round_of_calls *round) {
+    if (round->may_hold) release_held(round);
+    struct system *next = find_next(round->first, round->end);
+    if (next) round->now = next->inbox.timers.items->at;
+    return next;
+}
 
 static void call_all(void *argument) {
     round_of_calls *round = argument;
     neap_world *world = round->world;
     for (struct system *next;
-         !failure_has_halted(&world->failures) && (next = find_next(round->first, round->end));) {
+         !failure_has_halted(&world->failures) && (next = next_of_round(round));) {
         /* What observers have asked for comes first, as the event may hold their placeholders. */
         if (world->sync_queue.systems.count)
             sync_land(world);
         else if (!is_listening(next))
-            timer_heap_pop(&next->inbox);
+            pass_over(world, next, round->tick);
         else if (is_stalled(&round->stalls, next->inbox.timers.items))
             fail_stalled(world, next, round->tick);
         else
@@ -174,13 +236,20 @@ static void run_round(neap_world *world, void *argument) {
 void handlers_run(neap_world *world, declaration *const *first, declaration *const *end,
                   uint64_t tick) {
     size_t pending = 0;
-    bool needs_host = false;
+    bool needs_host = false, may_hold = false;
     for (declaration *const *each = first; each < end; each++) {
         begin_turn(world, system_of(*each));
         pending |= system_of(*each)->inbox.timers.count;
+        may_hold |= system_of(*each)->traits.conditions.count || system_of(*each)->inbox.held;
         needs_host |= world->stepper.is_stepping && stepper_needs_host(system_of(*each));
     }
-    round_of_calls round = {world, first, end, tick, {world->structure.time.last_sender, {0}, 0}};
+    round_of_calls round = {world,
+                            first,
+                            end,
+                            tick,
+                            {world->structure.time.last_sender, {0}, 0},
+                            moment_of_tick(tick - 1),
+                            may_hold};
     /* The whole round, as handing a call over costs more than most calls do. */
     if (pending && needs_host)
         stepper_hand_over(world, run_round, &round, system_of(end[-1]), true);

@@ -100,6 +100,7 @@ void system_inherit(struct system *replacement, struct system *old) {
         reader *next = &replacement->run.readers[i];
         const reader *was = run_reader(&old->run, next->queue->schema);
         if (was) next->next = was->next;
+        if (was) next->missed = was->missed;
         next->enabled = old->state.enabled;
     }
     if (replacement->inbox.schema && replacement->inbox.schema == old->inbox.schema) {

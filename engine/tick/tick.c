@@ -256,6 +256,18 @@ static void end_manual(neap_world *world, const schedule_member *members, size_t
     observers_run_transient(world, world->time.tick);
 }
 
+/* This comes after the run, so that what a host has listened to changes nothing that is hashed. */
+static bool check_missed(neap_world *world, const schedule_member *members, size_t count) {
+    bool has_all = true;
+    for (const schedule_member *member = members; member < members + count; member++) {
+        struct system *system = member->system;
+        for (uint32_t i = 0; has_run(member) && i < system->run.reader_count; i++)
+            has_all &= reader_check_missed(&system->run.readers[i], system->def.name,
+                                           &world_store(world)->error);
+    }
+    return has_all;
+}
+
 bool tick_run_manual(neap_world *world, struct system *system, const neap_entity *target) {
     schedule *schedule = system->declaration.is_schedule ? schedule_open(world, system) : NULL;
     if (system->declaration.is_schedule && !schedule) return false;
@@ -276,8 +288,10 @@ bool tick_run_manual(neap_world *world, struct system *system, const neap_entity
         collect_garbage(world);
         world_leave(world);
     }
+    const bool ok = fits && failure_take(&world->failures, &world_store(world)->error) &&
+                    (!runs || check_missed(world, members, count));
     if (schedule) schedule_close(schedule);
-    return fits && failure_take(&world->failures, &world_store(world)->error);
+    return ok;
 }
 
 bool tick_check_whole(neap_world *world) {

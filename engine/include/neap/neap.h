@@ -225,6 +225,9 @@ neap_status neap_world_emit_after(neap_world *world, uint32_t bundle, const void
  * last one. Looking changes nothing. */
 bool neap_world_step_event(neap_world *world, uint32_t bundle, size_t index, void *values);
 
+/* NEAP_LIMIT if that step had too many of these events for all to be kept. */
+neap_status neap_world_check_events(neap_world *world, uint32_t bundle);
+
 bool neap_world_alive(const neap_world *world, neap_entity entity);
 bool neap_world_has(const neap_world *world, neap_entity entity, const char *component);
 neap_status neap_world_count(neap_world *world, const char *const *with, const char *const *without,

@@ -27,6 +27,7 @@ end
 function World:events(name)
   local state = states.outside(self, "events", "ctx:events")
   local schema, list, at = schemas.find(state, name, "event"), {}, 0
+  if not C.neap_bridge_check_shown(state.bridge, schema.id, state.is_held or false) then errors.native(state) end
   while C.neap_bridge_shown_event(state.bridge, schema.id, state.is_held or false, #list, state.numbers) do
     list[#list + 1] = views.event(state, schema)
   end

@@ -132,7 +132,7 @@ describe("an on system", function()
     assert.equal(0, world.res.Game.total)
   end)
 
-  it("misses the events that come while it is disabled or its when is false, and keeps its own if patched", function()
+  it("holds delayed events while its when is false, misses any while disabled, and keeps its own if patched", function()
     handler("pause", { on = "B", write = { "Game" }, run = function(ctx, b) ctx.res.Game.paused = b.n == 1 end })
     handler("a", { on = "A", when = "not Game.paused" })
     for n = 1, 5 do
@@ -147,10 +147,50 @@ describe("an on system", function()
     world:emit("A", { n = 6 })
     world:patch("a", function(spec) spec.when = nil end)
     world:step()
-    assert.same(
-      { "a 1 at 0.3 in 1", "pause 1 at 0.4 in 1", "pause 0 at 0.7 in 1", "a 3 at 0.9 in 1", "a 6 at 2 in 3" },
-      log
+    assert.equal(
+      "a 1 at 0.3 in 1, pause 1 at 0.4 in 1, pause 0 at 0.7 in 1, a 2 at 0.7 in 1, a 3 at 0.9 in 1, a 6 at 2 in 3",
+      table.concat(log, ", ")
     )
+  end)
+
+  it("takes the delayed events of a pause in order as that ends, and no plain one, also after a load", function()
+    local path, hashes = support.folder() .. "/paused.neap", {}
+    local function again(ctx, a) return a.n == 3 and ctx:emit("A", { n = 3 }, { after = 1.5 }) end
+    for _, loads in ipairs { false, true } do
+      fresh()
+      handler("a", { on = "A", when = "not Game.paused", run = again })
+      handler("b", { on = "B", when = "not Game.paused" })
+      if loads then
+        world:load(path)
+      else
+        world.res.Game.paused = true
+        world:emit("A", { n = 3 }, { after = 3.1 })
+        world:emit("B", { n = 2 }, { after = 2 })
+        world:emit("A", { n = 1 }, { after = 0.5 })
+        world:emit("A", { n = 9 })
+        world:step(10)
+        world:emit("B", { n = 4 })
+        world:save(path)
+      end
+      world.res.Game.paused = false
+      world:step(2)
+      local expected = "a 1 at 10 in 11, b 2 at 10 in 11, a 3 at 10 in 11, b 4 at 10 in 11, a 3 at 11.5 in 12"
+      assert.equal(expected, table.concat(log, ", "))
+      hashes[#hashes + 1] = world:hash()
+    end
+    assert.equal(hashes[1], hashes[2])
+  end)
+
+  it("fails rather than hold delayed events without bound", function()
+    handler("a", { on = "A", when = "Game.paused" })
+    local function flood(ctx)
+      for _ = 1, 100000 do
+        ctx:emit("A", nil, { after = 1 })
+      end
+    end
+    world:system { name = "flood", emit = { "A" }, run = flood }
+    assert.error_matches(function() world:step(50) end, "4,000,000 delayed events of A wait for its `when`")
+    assert.equal(41, world.tick)
   end)
 
   it("goes on from a call that failed, with no event lost or handled twice, also after a reload", function()

@@ -118,6 +118,10 @@ static void lands_the_events_of_a_steps_kernel(void **state) {
     for (size_t i = 0; neap_world_step_event(world, event, i, &digit); i++)
         digits = digits * 10 + digit;
     assert_int_equal(712, digits);
+    OK(neap_world_check_events(world, event));
+    for (int i = 0; i <= 65536; i++) OK(neap_world_emit_after(world, event, &digit, 1e-3));
+    OK(neap_world_step(world, 1));
+    assert_int_equal(NEAP_LIMIT, neap_world_check_events(world, event));
     OK(neap_world_remove_system(world, "digits"));
 }
 
