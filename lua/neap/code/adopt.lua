@@ -14,7 +14,7 @@ local reach = require "neap.code.reach"
 local rewrite = require "neap.code.rewrite"
 
 ---@class neap.State
----@field hosts table<any, true>? the tables and functions that are known to be the host's
+---@field hosts table<any, true|"own">? the tables and functions that the host made: see variables/script_file.lua
 
 local adopt = {
   ---Whether files that Neap loads may call a host's functions. The command line has no host, and sets this to false.
@@ -88,6 +88,7 @@ local function make_factory(fn, calls)
   for i = 1, #code.upvalues do
     foreign[i] = true
   end
+  library.note_assignments(code, fn)
   bytecode.note_rewritten(bytecode.constant(factory, 0), code, foreign)
   return factory
 end

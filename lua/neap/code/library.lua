@@ -150,6 +150,44 @@ function library.replace(name, fn)
   library.OWN[name], library.values[name], library.names[fn] = fn, fn, name
 end
 
+---The names that some function of world code assigns to, such as "math.floor" and "pairs", with the tables that they
+---are in. A computed key is "math.*". Bodies take the rest of the library to stay as it is during a tick.
+---@type table<string, true>
+local assigned = {}
+
+---Rises whenever there may be more of those.
+library.assignments = 0
+
+---Notes what a function, or one inside it, assigns to in the library. A file's own statements run before any tick.
+---@param code neap.Bytecode
+---@param live any
+function library.note_assignments(code, live)
+  local holds = {}
+  for _, ins in ipairs(code.first_line ~= 0 and code.code or {}) do
+    local op = ins.op
+    local owner = (op == "TSETS" or op == "TSETV") and holds[dump.b(ins)]
+    if owner and type(library.values[owner]) == "table" then
+      local name = owner .. "." .. (op == "TSETS" and bytecode.constant(live, dump.c(ins)) or "*")
+      if op == "TSETV" or library.values[name] then
+        assigned[name], assigned[owner .. "."], library.assignments = true, true, library.assignments + 1
+      end
+    elseif op == "GSET" and library.values[bytecode.constant(live, ins.d)] then
+      assigned[bytecode.constant(live, ins.d)], library.assignments = true, library.assignments + 1
+    elseif dump.WRITES_A[op] then
+      holds[ins.a] = op == "GGET" and bytecode.constant(live, ins.d)
+        or op == "UGET" and code.upvalues[ins.d + 1].name
+        or op == "MOV" and holds[ins.d]
+    end
+  end
+  bytecode.each_child(code, live, library.note_assignments)
+end
+jit.off(library.note_assignments)
+
+---Whether world code may replace a part of the library while it runs. "math." stands for any member of `math`.
+---@param name string
+---@return boolean
+function library.is_assigned(name) return assigned[name] or assigned[name:gsub("%..*", ".*")] or false end
+
 local OUTSIDE = dump.set_of [[
   _G collectgarbage debug dofile ffi gcinfo getfenv io jit load loadfile loadstring module newproxy os package require
   setfenv]]

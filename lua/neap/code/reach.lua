@@ -104,7 +104,7 @@ end
 
 ---Calls `visit` with each table that a value reaches, unless it is in `seen`, to which all are added.
 ---@param root any
----@param seen table<any, true>
+---@param seen table<any, any>
 ---@param visit fun(map: table)
 function reach.each_table(root, seen, visit)
   local stack = {}

@@ -5,6 +5,7 @@
 -- of a class has a record, and is known by where that is. The one table of a single class has its record among the
 -- params.
 local adopt = require "neap.code.adopt"
+local is_assigned = require("neap.code.library").is_assigned
 local library = require "neap.compile.library"
 local operations = require "neap.compile.operations"
 local plans = require "neap.compile.plans"
@@ -40,8 +41,16 @@ local unrolling = require "neap.compile.unrolling"
 ---Where a variable is, for a later process to find it: see plans.lua.
 ---@alias neap.RootOrigin { kind: "upvalue"|"global"|"member", owner: any, key: any }
 
+---@class neap.ImageRoot
+---@field cell neap.Cell
+---@field offset integer
+---@field read fun(): any
+---@field is_fixed boolean? it is not read before each run
+---@field is_steady boolean? it is a part of the library, which the kernel has built in
+---@field origin neap.RootOrigin?
+
 ---@class neap.ImagePlan
----@field roots { cell: neap.Cell, offset: integer, read: (fun(): any), is_fixed: boolean?, origin: neap.RootOrigin? }[]
+---@field roots neap.ImageRoot[]
 ---@field layouts table<neap.Class, neap.Layout>
 ---@field pins table<neap.ShapeNode, table<string, true>[]> sets that each string at a node must be in
 ---@field prints boolean? the kernel writes to stdout
@@ -333,7 +342,18 @@ function captures.upvalue(checker, fn, place)
   return checker.captured[key]
 end
 
----Lua's own functions and tables are taken to stay what they are.
+---One of Lua's own functions or tables. It is checked between steps, and not before each run.
+local function steady(checker, name, value, origin)
+  local key = ("steady %p %s"):format(origin.kind == "global" and getfenv(origin.owner) or origin.owner, name)
+  if not checker.captured[key] then
+    local read, cell = plans.READERS[origin.kind], { node = { path = name }, tags = { [value] = 0 }, width = 0 }
+    local root = { cell = cell, offset = 0, is_fixed = true, is_steady = true, origin = origin }
+    function root.read() return read(origin.owner, origin.key) end
+    checker.captured[key], checker.plan.roots[#checker.plan.roots + 1] = true, root
+  end
+  return types.object(captures.function_object(checker, value))
+end
+
 ---@param checker neap.Checker
 ---@param fn function
 ---@param name string
@@ -342,10 +362,11 @@ function captures.global(checker, fn, name)
   local globals = getfenv(fn)
   if reach.is_undeclared(fn, name) then checker:refuse("the global %s is not declared", name) end
   local value = reach.global(fn, name)
-  if library.name_of(value) == name and library.is_steady(value) then
-    return types.object(captures.function_object(checker, value))
+  local origin = { kind = "global", owner = fn, key = name }
+  if library.name_of(value) == name and library.is_steady(value, name) then
+    return steady(checker, name, value, origin)
   end
-  return variable_at(checker, ("%p %s"):format(globals, name), name, { kind = "global", owner = fn, key = name })
+  return variable_at(checker, ("%p %s"):format(globals, name), name, origin)
 end
 
 ---A member of one of the library's tables, such as `math`, to which a script may have added its own.
@@ -355,12 +376,14 @@ end
 ---@return neap.Value
 function captures.member(checker, module, name)
   local members, path = module.members, module.label .. "." .. name
-  local value = rawget(members, name)
-  if library.is_steady(value) then return types.object(captures.function_object(checker, value)) end
-  if module.label == "math" and (name == "pi" or name == "huge") and value == math[name] then
-    return checker:constant(value)
+  local value, origin = rawget(members, name), { kind = "member", owner = members, key = name }
+  if library.is_steady(value, path) then
+    if module.label:find "^neap" then return types.object(captures.function_object(checker, value)) end
+    return steady(checker, path, value, origin)
   end
-  return variable_at(checker, ("%p %s"):format(members, name), path, { kind = "member", owner = members, key = name })
+  local is_constant = module.label == "math" and (name == "pi" or name == "huge") and not is_assigned(path)
+  if is_constant and value == math[name] then return checker:constant(value) end
+  return variable_at(checker, ("%p %s"):format(members, name), path, origin)
 end
 
 return captures

@@ -8,6 +8,7 @@
 local bit = require "bit"
 local core = require("neap.base.native").core
 local ffi = require "ffi"
+local library = require "neap.code.library"
 local marks = require "neap.data.marks"
 local order = require "neap.code.order"
 local shapes = require "neap.compile.shapes"
@@ -340,6 +341,22 @@ function Image:refresh()
   if ok then put(self, 0, self.used) end
   self.holder[0], self.misfit = self.cells, not ok and problem.misfit or nil
   return ok
+end
+
+---The name of a part of the library that the kernel has built in, and that has been replaced.
+---@return string?
+function Image:find_replaced()
+  for _, root in ipairs(self.plan.roots) do
+    if root.is_steady and not root.cell.tags[root.read() or false] then return root.cell.node.path end
+  end
+end
+
+---The same for one that world code may replace while it runs.
+---@return string?
+function Image:find_assigned()
+  for _, root in ipairs(self.plan.roots) do
+    if root.is_steady and library.is_assigned(root.cell.node.path) then return root.cell.node.path end
+  end
 end
 
 ---Whether anything in it can change between runs. It must have been refreshed.

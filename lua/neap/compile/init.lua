@@ -5,6 +5,7 @@
 local auto_parallel = require "neap.compile.auto_parallel"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local library = require "neap.code.library"
 local slices = require "neap.compile.slices"
 local C = require("neap.base.native").C
 
@@ -27,6 +28,7 @@ local C = require("neap.base.native").C
 ---@field unmet neap.Candidate[] those that are new since the last step
 ---@field unchecked neap.System[] compiled from tables that a setup or a load may yet change
 ---@field stale neap.System[] compiled, but running as Lua
+---@field steady table<neap.System, integer> compiled, each with the library.assignments that it was last checked for
 ---@field watched integer how many compiled bodies could become so
 ---@field stride integer the ticks to step before looking at the candidates again
 ---@field began number? when the present stride did, if it is timed
@@ -69,6 +71,8 @@ local RUNS_IF_HEAVY, SECONDS_IF_HEAVY = 24, 0.1
 -- For a body that was compiled before it had run: about the least that a row takes as Lua.
 local LEAST_ROW_SECONDS = 1e-8
 local TOO_LARGE = "checking the tables that it captures takes longer than its Lua; mark large ones with neap.constant"
+local REPLACED = "%s was replaced during a tick, but %s is compiled and may have gone on with the old one; "
+  .. "assign to it by name, as in `%s = f`, or give that system compile = false"
 
 local now = C.neap_bridge_now
 
@@ -82,7 +86,7 @@ local function spec_of(system) return system.state.declared[system.name].spec en
 function compile.new(tries)
   local compiler = { tries = tries ~= false, watched = 0, stride = 1, polled = 0, unseen = 0 }
   compiler.candidates, compiler.unmet, compiler.unchecked, compiler.stale = {}, {}, {}, {}
-  compiler.auto_parallel, compiler.unseen_ticks = {}, 0
+  compiler.auto_parallel, compiler.unseen_ticks, compiler.steady = {}, 0, {}
   return compiler
 end
 
@@ -210,6 +214,7 @@ local function install(system, kernel)
   if old then release(state, old, kernel) end
   state.compiler.watched = state.compiler.watched + (system.compiled.is_watched and 1 or 0)
   system.compiled.lua_seconds = candidate and candidate.recent
+  state.compiler.steady[system] = 0
 end
 
 ---Compiles a body now, and waits for that.
@@ -244,6 +249,7 @@ end
 function compile.forget(system, kernel)
   if system.candidate then dismiss(system) end
   auto_parallel.forget(system)
+  system.state.compiler.steady[system] = nil
   if system.compiled then release(system.state, system.compiled, kernel) end
 end
 
@@ -260,11 +266,39 @@ local function replace_stale(state)
   for _, system in ipairs(stale) do
     local compiled = state.named[system.name] == system and system.compiled
     if compiled and compiled.stale and (not spec_of(system).compile or compile.now(system)) and system.run_as_lua() then
-      system.compiled = nil
+      system.compiled, state.compiler.steady[system] = nil, nil
       release(state, compiled)
       set_back(system, compiled.stale)
     end
   end
+end
+
+---Finds the bodies with a part of the library built in that has been replaced, or that new code may replace.
+---@return string? name of one that has been replaced, although its body has not been checking it
+---@return neap.System?
+local function find_unsteady(state)
+  local compiler, found, user = state.compiler, nil, nil
+  for system, checked in pairs(compiler.steady) do
+    local compiled = assert(system.compiled)
+    local replaced = not compiled.stale and compiled.image:find_replaced()
+    local name = replaced or checked < library.assignments and not compiled.stale and compiled.image:find_assigned()
+    compiler.steady[system] = library.assignments
+    if name then
+      compiled.stale = name .. " is replaced by the script"
+      table.insert(compiler.stale, system)
+    end
+    if replaced then
+      found, user = replaced, system
+    end
+  end
+  return found, user
+end
+
+---Before bodies run, after the host or a script may have replaced one of Lua's functions. The world must be idle.
+---@param state neap.State
+function compile.check_library(state)
+  find_unsteady(state)
+  if state.compiler.stale[1] then replace_stale(state) end
 end
 
 ---A candidate's `work`.
@@ -312,7 +346,7 @@ function compile.stride(state, left)
     local system = table.remove(compiler.unchecked)
     if state.named[system.name] == system then compile.refresh(system) end
   end
-  if compiler.stale[1] then replace_stale(state) end
+  compile.check_library(state)
   if compiler.unmet[1] then glance_at_unmet(state) end
   local may_need_a_break = left > 1 and (compiler.candidates[1] or compiler.watched > 0)
   compiler.began = (may_need_a_break or compiler.has_busy or compiler.auto_parallel[1]) and now() or nil
@@ -340,7 +374,9 @@ end
 ---@param left integer? the ticks that the step has still to run
 function compile.settle(state, ticks, left)
   local compiler = state.compiler
+  local replaced, user = find_unsteady(state)
   if compiler.stale[1] then replace_stale(state) end
+  if user then errors.fail(REPLACED, replaced, user.who, replaced) end
   if not (compiler.began or compiler.has_busy) then return end
   local time = now()
   if ticks > 0 and compiler.began then

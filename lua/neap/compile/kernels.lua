@@ -95,6 +95,7 @@ function kernels.noted(system, spec)
   local library, program = libraries.noted(system, spec)
   if not library then return nil end
   local image = image_of(program)
+  if image:find_assigned() then return nil end
   if image:refresh() and libraries.find(system.state, library) then return { library = library, image = image } end
 end
 

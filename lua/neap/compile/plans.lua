@@ -48,7 +48,8 @@ function plans.encode(program, plan, numbers)
   flat.prints, flat.texts_at = plan.prints, plan.texts
   for i, root in ipairs(plan.roots) do
     local origin = assert(root.origin)
-    flat.roots[i] = { cell = flat_cell(root.cell), offset = root.offset, is_fixed = root.is_fixed }
+    flat.roots[i] = { cell = flat_cell(root.cell), offset = root.offset }
+    flat.roots[i].is_fixed, flat.roots[i].is_steady = root.is_fixed, root.is_steady
     flat.roots[i].origin = { kind = origin.kind, owner = refer(origin.owner), key = origin.key }
   end
   -- The list grows meanwhile.

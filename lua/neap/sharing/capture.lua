@@ -178,10 +178,11 @@ end
 
 local function can_change(self)
   for _, source in ipairs(self.sources) do
-    if not library.names[source.node.read[source.at]] then return true end
+    local name = library.names[source.node.read[source.at]]
+    if not name or library.is_assigned(name) then return true end
   end
   for _, map in ipairs(self.tables) do
-    if not library.names[map] then return true end
+    if not library.names[map] or library.is_assigned(library.names[map] .. ".") then return true end
   end
   return false
 end

@@ -11,6 +11,7 @@ local names = require "neap.variables.names"
 local native = require "neap.base.native"
 local order = require "neap.code.order"
 local reach = require "neap.code.reach"
+local script_file = require "neap.variables.script_file"
 local tables = require "neap.base.tables"
 
 ---@class neap.Name
@@ -94,7 +95,7 @@ end
 
 ---@class neap.Walk
 ---@field baseline neap.Baseline
----@field hosts table<any, true>
+---@field hosts table<any, true|"own">
 ---@field queue neap.Name[]
 ---@field deferred table<neap.Name, true> tables with keys that aren't plain
 ---@field root neap.Root
@@ -119,7 +120,7 @@ local function own(self, name)
 end
 
 local function can_own(walk, value)
-  if walk.hosts[value] or walk.root.is_hosts then return false end
+  if walk.hosts[value] == true or walk.root.is_hosts then return false end
   -- The only functions with hidden state are C closures, such as those from coroutine.wrap, io.lines and gmatch.
   if type(value) == "function" then return debug.getinfo(value, "S").what == "C" and reach.upvalue(value, 1) ~= nil end
   return type(value) ~= "table" or reach.is_data(value) and not (marks.constant[value] or marks.transient[value])
@@ -174,11 +175,12 @@ local function expand_function(walk, from)
   if adopt.original(fn) ~= fn or not reach.is_open(fn) then return end
   for i, upvalue in ipairs(reach.upvalues(fn)) do
     local id = debug.upvalueid(fn, upvalue.index)
-    if not self.met[id] and (upvalue.is_foreign or not walk.root.is_hosts) then
+    local is_foreign = upvalue.is_foreign and walk.hosts[id] ~= script_file.OWN
+    if not self.met[id] and (is_foreign or not walk.root.is_hosts) then
       self.met[id] = true
       local key = upvalue.name ~= "" and upvalue.name or "upvalue " .. i
-      local name = visit_variable(walk, from, key, upvalue.value, not upvalue.is_foreign)
-      if not (upvalue.is_foreign or reach.is_fixed(fn, upvalue.index)) then
+      local name = visit_variable(walk, from, key, upvalue.value, not is_foreign)
+      if not (is_foreign or reach.is_fixed(fn, upvalue.index)) then
         name.fn, name.index, self.cells[#self.cells + 1] = fn, upvalue.index, name
       end
     end
@@ -273,7 +275,7 @@ end
 ---Adds what these roots reach and the baseline doesn't have yet, as it is now.
 ---@param self neap.Baseline
 ---@param roots neap.Root[]
----@param hosts table<any, true>
+---@param hosts table<any, true|"own">
 function baseline.extend(self, roots, hosts)
   local walk, new = { baseline = self, hosts = hosts, queue = {}, deferred = {}, groups = {} }, {}
   table.sort(roots, precedes)

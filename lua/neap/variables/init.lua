@@ -1,8 +1,8 @@
 -- Makes a script's variables part of its world's state. This module records the roots that declaring gives the world,
 -- and takes the baseline from them when declaring ends: see baseline.lua.
 --
--- They are the locals and globals of the files that Neap loads, and the locals inside a function given to `use`.
--- transfer.lua saves, hashes and restores them.
+-- They are the locals and globals of the files that Neap loads, and the locals inside a function given to `use`, with
+-- those of a file that returns it. transfer.lua saves, hashes and restores them.
 local adopt = require "neap.code.adopt"
 local baseline = require "neap.variables.baseline"
 local current = require "neap.code.current"

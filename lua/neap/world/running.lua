@@ -10,6 +10,7 @@ local names = require "neap.systems.names"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local resuming = require "neap.world.resuming"
+local script_file = require "neap.variables.script_file"
 local states = require "neap.data.state"
 local stepping = require "neap.world.stepping"
 local subscriptions = require "neap.access.subscriptions"
@@ -39,6 +40,7 @@ function World:use(script)
     errors.fail("a script must return a function(world), not %s%s", errors.show(script), advice)
   end
   local body = adopt.given(state, script)
+  script_file.claim(state, script)
   table.insert(state.script_files, debug.getinfo(script, "S").source:match "^@(.*)" or "")
   checkpoint.declare(state, function()
     local how = { stream = variables.numbered(state, "script"), declares = true }
@@ -205,6 +207,7 @@ function World:run(name, input, options)
   if state.setups[1] or state.pending_load then self:start() end
   local members = manual.members(state, name)
   manual.give(members, input)
+  compile.check_library(state)
   local problem = core.run(state.vm, state.dispatch, name, target)
   local result = manual.take(state, name, members, not problem)
   failed_patches.settle(state)

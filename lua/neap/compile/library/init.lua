@@ -1,7 +1,8 @@
 -- The functions of Lua's library that the compiler knows. The other files of this folder define them.
 local forms = require "neap.math"
 local marks = require "neap.data.marks"
-local names = require("neap.code.library").names
+local runtime = require "neap.code.library"
+local names = runtime.names
 
 local library = {}
 
@@ -30,10 +31,13 @@ function library.name_of(value) return names[value] end
 -- Scripts and hosts replace these, to capture or silence output.
 local REPLACED = { print = true, ["io.write"] = true }
 
----Whether a value is the library's, and a variable that holds it is taken to keep it.
+---Whether a value is the library's, and the variable of this name is taken to keep it throughout a step.
 ---@param value any
+---@param name string
 ---@return boolean
-function library.is_steady(value) return names[value] ~= nil and not REPLACED[names[value]] end
+function library.is_steady(value, name)
+  return names[value] ~= nil and not (REPLACED[names[value]] or runtime.is_assigned(name))
+end
 
 ---The object for a function or a module that the compiler knows.
 ---@param value any

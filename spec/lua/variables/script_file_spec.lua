@@ -1,0 +1,61 @@
+local support = require "spec.support"
+
+describe("the locals at the top of a script's file that the host has loaded", function()
+  after_each(function()
+    package.loaded.counting_game, package.loaded.counting_input = nil, nil
+    support.cleanup()
+  end)
+
+  local GAME = [[
+    local input = require "counting_input"
+    local presses, count, seen = input.presses, 0, { ticks = {} }
+    local function note(ctx)
+      count = count + 1
+      table.insert(seen.ticks, ctx.tick)
+      table.insert(presses, ctx.tick)
+    end
+    return function(world)
+      world:system { name = "note", run = note }
+      world:system { name = "double", run = function() count = count * 2 end }
+      world:metric("count", function() return count end)
+      world:metric("seen", function() return #seen.ticks end)
+    end]]
+
+  local LOADERS = {
+    dofile = dofile,
+    require = function()
+      package.loaded.counting_game = assert(load(GAME, "=counting_game"))()
+      return require "counting_game"
+    end,
+  }
+
+  for name, loader in pairs(LOADERS) do
+    it("are rolled back and saved, but not what they hold of the host's modules: by " .. name, function()
+      local folder, input = support.folder(), { presses = {} }
+      local path = support.write(folder .. "/game.lua", GAME)
+      package.loaded.counting_input = input
+      local world = support.world():use(loader(path))
+      world:step(2)
+      local snapshot, hash = world:snapshot(), world:hash()
+      world:save(folder .. "/two.neap")
+      world:step(3)
+      world:restore(snapshot)
+      assert.same({ 6, 2, 5, hash }, { world:measure().count, world:measure().seen, #input.presses, world:hash() })
+      local loaded = support.world():use(loader(path))
+      loaded:load(folder .. "/two.neap")
+      loaded:step()
+      assert.same({ 14, 3 }, { loaded:measure().count, loaded:measure().seen })
+    end)
+  end
+
+  it("stay the host's if the file returns more than the script", function()
+    local text = "local log = {} local function rules(world) world:system { name = 's', run = function() %s end } end\n"
+      .. "return { log = function() return log end, rules = rules }"
+    local app = dofile(support.write(support.folder() .. "/app.lua", text:format "log[#log + 1] = 1"))
+    local world = support.world():use(app.rules)
+    local snapshot = world:snapshot()
+    world:step(2)
+    world:restore(snapshot)
+    assert.equal(2, #app.log())
+  end)
+end)
