@@ -225,7 +225,7 @@ describe("world:events", function()
     assert.same({}, world:events "Hit")
   end)
 
-  it("keeps the last tick's, and bounded memory, through a long step", function()
+  it("keeps bounded memory through a long step, and then says that it lacks events", function()
     local world = support.world()
     world:event("Ping", { tick = "u32" })
     world:system {
@@ -238,8 +238,7 @@ describe("world:events", function()
       end,
     }
     world:step(500)
-    local pings = world:events "Ping"
-    assert.is_true(#pings >= 1000 and #pings <= 66536 and pings[#pings].tick == 500)
+    support.fails(function() world:events "Ping" end, "462000 of the last step's events of Ping were not kept")
     assert.is_true(world:stats().memory < 3e6)
   end)
 end)
