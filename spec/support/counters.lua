@@ -4,7 +4,8 @@ local support = require "spec.support"
 return function(body, before)
   local template = [[
     local ffi = require "ffi"
-    ffi.cdef "int raise(int); void _exit(int); int kill(int, int); int getpid(void); int getppid(void);"
+    ffi.cdef "int raise(int); void _exit(int); int kill(int, int); int getppid(void);"
+    ffi.cdef(ffi.os == "Windows" and 'int getpid(void) __asm__("_getpid");' or "int getpid(void);")
     return function(world)
       world:component("Count", { n = "f64", age = "i32" })
       world:setup(function() world:spawn_many(3, { Count = {} }) end)

@@ -62,7 +62,7 @@ describe("neap check", function()
   end)
 
   for name, source in pairs {
-    ["the process's id #nowindows"] = "ffi.C.getpid()",
+    ["the process's id"] = "ffi.C.getpid()",
     ["the time in seconds"] = "os.time()",
     -- qemu gives every process the same addresses.
     ["an address #nowindows #noarm64"] = 'tonumber(("%p"):format(print))',
@@ -77,7 +77,7 @@ describe("neap check", function()
     it("finds an order of keys that are tables, by " .. name, function()
       local members = "local members = { [{ n = 1 }] = true, [{ n = 2 }] = true }"
       local out = check(1, ("for member in %s do e.Count.n = member.n end"):format(loop), members)
-      contains(out, 'in reverse order: DIFFERENT\n  tick: 1\n  system: "suspect"', "script.lua:8\n", "their addresses")
+      contains(out, 'in reverse order: DIFFERENT\n  tick: 1\n  system: "suspect"', "script.lua:9\n", "their addresses")
     end)
   end
 
