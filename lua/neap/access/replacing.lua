@@ -23,6 +23,12 @@ local PLACE, ERA, EDITS, BORN = handles.PLACE, handles.ERA, handles.EDITS, handl
 ---@field places number[] the entity or cell of each
 ---@field kept table[] what was there: a group's copy; for a list its `copy`, or the handles that are `held`
 
+---@class neap.Field
+---@field is_assigned boolean? this array has been assigned to as a whole, so its views are references
+
+---@class neap.Group
+---@field is_whole boolean? see replacing.whole_member
+
 local replacing = {}
 
 local RING = 4096
@@ -41,7 +47,7 @@ function replacing.is_read_only(member) return member.is_array or member.is_whol
 ---@param schema neap.Schema
 ---@return neap.Member
 function replacing.whole_member(schema)
-  return setmetatable({ path = schema.name, is_whole = true }, { __index = schema })
+  return setmetatable({ path = schema.name, is_whole = true }, { __index = schema }) --[[@as any]]
 end
 
 local function refuse_write(member)
@@ -263,6 +269,7 @@ local function unpinned(value)
 end
 
 local function begin_as_proxy(part, member)
+  ---@type any, function
   local proxy, make = handles.proxy(part), part.view
   member.proxied = member.proxied or setmetatable({}, { __mode = "k" })
   member.proxied[part] = true
