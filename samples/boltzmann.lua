@@ -8,7 +8,7 @@ local SIZES = {
 }
 
 return function(world)
-  local size = SIZES[world:param("size", "small")] or error "size must be small or large"
+  local size = SIZES[world:param("size", "small", { choices = { "small", "large" } })]
   local steps, side = world:param("steps", size.steps), size.side
 
   world:component("Position", { x = "i32", y = "i32" })

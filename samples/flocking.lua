@@ -9,7 +9,7 @@ local SIZES = {
 local COHERE, SEPARATE, MATCH, TOO_NEAR = 0.03, 0.015, 0.05, 1
 
 return function(world)
-  local size = SIZES[world:param("size", "small")] or error "size must be small or large"
+  local size = SIZES[world:param("size", "small", { choices = { "small", "large" } })]
   local steps = world:param("steps", 100)
   local extent, sight = size.extent, size.sight
 

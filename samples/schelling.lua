@@ -8,7 +8,7 @@ local SIZES = {
 }
 
 return function(world)
-  local size = SIZES[world:param("size", "small")] or error "size must be small or large"
+  local size = SIZES[world:param("size", "small", { choices = { "small", "large" } })]
   world:grid("Town", { group = { "enum", "none", "blue", "orange" } }, { size = { size.side, size.side } })
   world:component("Home", { x = "i32", y = "i32" })
   world:resource("Mood", { happy = "u32" })

@@ -28,7 +28,7 @@ local function die_or_breed(e, ctx, kind, chance)
 end
 
 return function(world)
-  local size = SIZES[world:param("size", "small")] or error "size must be small or large"
+  local size = SIZES[world:param("size", "small", { choices = { "small", "large" } })]
   local steps = world:param("steps", 100)
   local side, delay, sheep_breed, wolves_breed = size.side, size.delay, size.sheep_breed, size.wolves_breed
 
