@@ -302,7 +302,7 @@ function views.world_resources(state)
       errors.fail(REPLACED, handles.find(given).label, handles.find(given).label)
     end
     assign(state, view, name, given)
-    assigned_at[view] = state.world.tick
+    if not rawequal(given, view) then assigned_at[view] = state.world.tick end
   end
   local function keys()
     local names = {}

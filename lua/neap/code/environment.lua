@@ -106,21 +106,23 @@ end
 ---@field folder string? where those two look for a relative path first
 
 local function add_loaders(globals, loader)
-  function globals.load(source, name, mode, given)
+  -- These call one another as locals, since a script may have a global `load` of its own.
+  local function load_text(source, name, mode, given)
     return environment.adopt(given or globals, powers.load(source, name, mode))
   end
-  function globals.loadstring(...) return globals.load(...) end
-  function globals.loadfile(path, mode, given)
+  local function load_file(path, mode, given)
     local own = loader.folder and type(path) == "string" and paths.join(loader.folder, path)
     path = own and files.is_file(own) and own or path
     if type(path) == "string" and loader.note then loader.note(path) end
     if type(path) == "string" and environment.on_read then environment.on_read(path, true) end
     local text = type(path) == "string" and files.read(path)
-    if text then return globals.load(text, "@" .. path, mode, given) end
+    if text then return load_text(text, "@" .. path, mode, given) end
     return environment.adopt(given or globals, disk.loadfile(path, mode))
   end
+  globals.load, globals.loadfile = load_text, load_file
+  function globals.loadstring(...) return load_text(...) end
   function globals.dofile(path)
-    local chunk, problem = globals.loadfile(path)
+    local chunk, problem = load_file(path)
     if not chunk then error(problem, 0) end
     return chunk()
   end

@@ -35,9 +35,7 @@ end
 
 ---The kind of the token at a place, or nil for a comment, and where it ends. An operator is its own kind.
 local function token_at(text, at)
-  if text:find("^%-%-", at) or at == 1 and text:find "^#" then
-    return nil, long_end(text, at + 2) or text:find("[\r\n]", at) or #text
-  end
+  if text:find("^%-%-", at) then return nil, long_end(text, at + 2) or text:find("[\r\n]", at) or #text end
   if text:find("^[\"']", at) then return "value", string_end(text, at) end
   if text:find("^%.?%d", at) then return "number", number_end(text, at) end
   local word, long = text:match("^[%a_\128-\255][%w_\128-\255]*", at), long_end(text, at)
@@ -51,7 +49,9 @@ end
 ---@return string[] texts
 ---@return string[] gaps the space and comments before each token, and after the last
 local function scan(text)
-  local kinds, texts, gaps, from, at = {}, {}, {}, 1, text:find "%S"
+  -- Lua skips a BOM, and then a line that starts with #.
+  local start = text:match "^\239\187\191()" or 1
+  local kinds, texts, gaps, from, at = {}, {}, {}, 1, text:find("%S", text:match("^#[^\r\n]*()", start) or start)
   while at do
     local kind, last = token_at(text, at)
     if kind then
@@ -117,6 +117,8 @@ local function fold_range(kinds, texts, from, to, depth)
     if first and last and depth < 200 then
       fold_range(kinds, texts, first, at - 1, depth + 1)
       local value = arithmetic.power(value_of(texts, first, at - 1), value_of(texts, at + 1, last))
+      -- Otherwise each power round this one would try it again, and the work would double at each level.
+      if not value then kinds[at] = "left" end
       for i = first, value and last or 0 do
         kinds[i], texts[i] = i == first and "(" or i == last and ")" or "number", i == first and literal(value) or ""
       end

@@ -28,6 +28,20 @@ describe("a power of constants", function()
     assert.same({ wanted, wanted, wanted }, { got.a, got.b, got.c })
   end)
 
+  it("is folded in a file for a script that has a global named load", function()
+    local folder, world = support.folder(), support.world()
+    local script = [[function load() end
+      local sum = dofile(%q) + loadstring "return 1"()
+      return function(world) world:resource("R", { a = { "f64", default = sum } }) end]]
+    world:reload(support.write(folder .. "/main.lua", script:format(support.write(folder .. "/b.lua", "return 2^3"))))
+    assert.equal(9, world.res.R.a)
+  end)
+
+  it("is left at once if it has no value, however deep it is", function()
+    local source = "return " .. ("("):rep(60) .. "1LL" .. (" ^ 2)"):rep(60)
+    assert.equal(source, powers.fold(source))
+  end)
+
   it("keeps Lua's precedence", function()
     for source, wanted in pairs {
       ["-2 ^ 2"] = -4,
@@ -61,6 +75,7 @@ describe("a power of constants", function()
   it("leaves strings, comments, other powers and line numbers alone", function()
     local source = "#!2^3\nx = '\\'2^3' .. \"2^3\" .. [=[]]2^3]=] -- 2^3\n--[[\n2^3]] y = a2^3 + 2^b + f(2)^3 + (a+2)^3"
     assert.equal(source, powers.fold(source))
+    assert.equal("2^3", value "\239\187\191#! it's\nreturn '2^3'")
     assert.equal(8, value "local x = 2 ^ 3\n(tostring)(x) return x")
     assert.equal(3, value "local x = 2 ^ -- one\n3\nreturn debug.getinfo(1, 'l').currentline")
   end)

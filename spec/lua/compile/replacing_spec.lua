@@ -452,6 +452,17 @@ describe("an array or a component that is assigned to", function()
     end
   end)
 
+  it("takes a view of world.res that has only been assigned to itself", function()
+    local world = support.world()
+    world:resource("R", SHAPE)
+    world:resource("S", SHAPE)
+    local held = world.res.R
+    held.x = 5
+    world.res.R = held
+    world.res.S = held
+    assert.equal(5, world.res.S.x)
+  end)
+
   it("swaps the arrays of world.res, whose resources stay in view and refuse a swap", function()
     local world = support.world()
     world:resource("R", SHAPE)
