@@ -7,6 +7,7 @@ from_source() {
   local package
   mkdir -p source usr/{include,lib/{pkgconfig,lua/5.1/{system,term}},share/lua}
   ln -s /usr/share/lua/5.1 usr/share/lua/5.1
+  ln -s /usr/share/luajit-* usr/share
   # Only busted needs this module, and Debian's build of it loads under either C library.
   cp /usr/lib/x86_64-linux-gnu/lua/5.1/system/core.so usr/lib/lua/5.1/system
   cd source || return

@@ -2,8 +2,8 @@
 local cjson = require "cjson"
 local support = require "spec.support"
 
--- Windows has no server, and its specs no LuaSocket.
-local socket = jit.os ~= "Windows" and require "socket"
+-- The ports have no server, and their specs no LuaSocket.
+local socket = not os.getenv "NEAP_PORT" and require "socket"
 local urls = socket and require "socket.url"
 
 local served = {}
