@@ -142,10 +142,11 @@ function bench.settle(world)
   until is_settled(world)
 end
 
----The chunk of an agent model of samples/, which prints nothing. It has run until each of its bodies was built unasked.
+---A function that loads an agent model of samples/, which prints nothing. It loads anew each time, as LuaJIT remembers
+---the loops that it gave up on. The model has run until each of its bodies was built unasked.
 function bench.model(name)
-  local script = assert(loadfile(("samples/%s.lua"):format(name)))
-  setfenv(script, setmetatable({ print = function() end }, { __index = _G }))
+  local globals = setmetatable({ print = function() end }, { __index = _G })
+  local function script() return setfenv(assert(loadfile(("samples/%s.lua"):format(name))), globals)() end
   bench.settle(bench.world({ compile = true, params = { size = "large", steps = 2 ^ 31 } }):use(script()))
   bench.close()
   return script

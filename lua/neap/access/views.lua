@@ -67,7 +67,7 @@ local ENTITY_SOURCE = [[
 local cursor, columns, optional, stale, tonumber, refuse = ...
 return function(_, key)
   if cursor.live == 0 then stale() end
-  if key == "id" then return tonumber(cursor.entities[cursor.row]) end
+  if key == "id" then return (tonumber(cursor.entities[cursor.row])) end
   %s
   refuse(key)
 end]]
