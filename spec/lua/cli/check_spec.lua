@@ -119,7 +119,8 @@ describe("neap check", function()
     assert(lfs.rmdir(folder))
   end)
 
-  it("finds a clock", function()
+  -- Windows counts whole milliseconds, so two processes now and then read the same.
+  it("finds a clock #nowindows", function()
     local out = check(1, "if ctx.tick == 3 then e.Count.n = os.clock() end")
     contains(
       out,
