@@ -109,12 +109,13 @@ end
 local function add_loaders(globals, box)
   -- Its name is not for the pack to choose, since Neap knows its own code by such names.
   local chunk_name = ("=[loaded by the pack %s]"):format((box.name:gsub("[^%w_.-]", "?")))
-  function globals.load(source, _, _, given)
+  local function load_text(source, _, _, given)
     local scope = given == nil and globals or given
     errors.expect(scope, "table", "the environment of a chunk")
     return note(box, environment.adopt(admit(box, scope), powers.load(source, chunk_name, "t")))
   end
-  function globals.loadstring(source) return globals.load(source) end
+  globals.load = load_text
+  function globals.loadstring(source) return load_text(source) end
   function globals.loadfile(path, _, given)
     local chunk, problem = sandbox_globals.compile(globals, path)
     if not chunk then return nil, problem end

@@ -532,4 +532,8 @@ describe("the sandbox", function()
     end
     assert.equal(hashes[1], hashes[2])
   end)
+
+  it("has a loadstring that works in a pack with a global load of its own", function()
+    assert.equal(3, load("function load() end out.sum = loadstring('return 1 + 2')()").sum)
+  end)
 end)
