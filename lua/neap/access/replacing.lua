@@ -117,7 +117,10 @@ local function group_copier(state, group)
   return assert(load(source, errors.GENERATED, "t", {}))(handles.copy)
 end
 
-local function copy_array(view)
+---The compiler inlines this too.
+---@param view any
+---@return any[]
+function replacing.copy_array(view)
   local items = {}
   for at = 1, #view do
     items[at] = view[at]
@@ -127,7 +130,7 @@ end
 
 ---A function that keeps what a live view shows.
 local function keeper(state, part, member)
-  if member.is_array then return copy_array end
+  if member.is_array then return replacing.copy_array end
   if not member.is_list then return group_copier(state, member) end
   local function hold(view, i) return C.neap_bridge_list_copy(state.bridge, part.handle(view, i)) end
   return function(view)

@@ -109,19 +109,11 @@ local function seal(value, member, seen)
   end
 end
 
-local function copy_array(array)
-  local items = {}
-  for at = 1, #array do
-    items[at] = array[at]
-  end
-  return items
-end
-
 local function copy_list(checker, view, replaces)
   local list = view.object.list
   checker.is_copying = true
   local outcome, copy = checker:attempt(function()
-    if not list then return inline(checker, copy_array, types.with(view, 0, view.data))[1] end
+    if not list then return inline(checker, runtime.copy_array, types.with(view, 0, view.data))[1] end
     return elements.copy(checker, list, elements.handles(checker, view))
   end)
   checker.is_copying = false

@@ -13,6 +13,7 @@ local file = {}
 
 local VERSION = 1
 local SIGNATURE = "neap record "
+file.SIGNATURE = SIGNATURE
 file.START = SIGNATURE .. VERSION .. "\n"
 
 local NIL, FALSE, TRUE, BYTE, NUMBER, STRING, TABLE = 0, 1, 2, 3, 4, 5, 6

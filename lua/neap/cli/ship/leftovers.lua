@@ -1,10 +1,11 @@
 -- What lies in a game's folder only because its author has played it or worked on it.
 local disk = require "neap.base.disk"
 local paths = require "neap.base.paths"
+local record_file = require "neap.replay.file"
 
 local leftovers = {}
 
-local SAVE, RECORD = "\137NEAP\r\n\26", "neap record "
+local SAVE, RECORD = "\137NEAP\r\n\26", record_file.SIGNATURE
 local SAVE_FOLDERS = { [""] = true, ["save/"] = true, ["saves/"] = true }
 local NOTES = { todo = true, ["todo.md"] = true, ["todo.txt"] = true, ["notes.md"] = true, ["notes.txt"] = true }
 
