@@ -6,7 +6,6 @@ local errors = require "neap.base.errors"
 local following = require "neap.inspect.following"
 local http = require "neap.serve.http"
 local pacing = require "neap.base.pacing"
-local saving = require "neap.world.saving"
 local status = require "neap.serve.status"
 local tables = require "neap.base.tables"
 
@@ -42,38 +41,11 @@ local function step_to(world, tick, deadline)
   return true
 end
 
----Steps from one entry to the next, and takes a snapshot at a tick on the way. That is the state that the tick had only
----if the steps end as the run did: a game may have changed its world meanwhile, and new code may compute otherwise.
----@return neap.Snapshot|false|nil found false if they end otherwise, and nil if they take too long
-local function replay_between(world, entry, later, tick)
-  local deadline = C.neap_bridge_now() + SEARCH_SECONDS
-  world:restore(later.snapshot)
-  local hash = world:hash()
-  world:restore(entry.snapshot)
-  local snapshot = step_to(world, tick, deadline) and world:snapshot()
-  if not (snapshot and step_to(world, later.tick, deadline)) then return nil end
-  return world:hash() == hash and snapshot
-end
-
----Reaches a tick that follows an entry which may not replay, or else a snapshot near it.
-local function seek_unsure(server, tick, is_onwards)
-  local history = server.history
-  local entry, later = unpack(history.entries, history:find(tick), history:find(tick) + 1)
-  local near, is_done, found = is_onwards and later or entry, true, false
-  restore(server, near)
-  if later and tables.is_same(entry.params, later.params) then
-    is_done, found = pcall(aside, server.state, replay_between, server.world, entry, later, tick)
-  end
-  if is_done and found then
-    server.world:restore(found)
-    return saving.discard(found)
-  end
-  local cause = server.driver and "the script has been changed since, and doesn't repeat it"
-    or "the game changed its world near it, which a replay doesn't repeat"
-  if found == nil then cause = "it takes too long to replay" end
-  if not is_done then cause = "it can't be replayed" end
+-- A replay that ends as the run did would prove nothing, as a later tick may write over what differed on the way.
+local function note_missed(server, tick, entry)
+  local cause = server.driver and "the script has been changed since" or "the game changed its world, or may have"
   local note = "tick %.0f can't be reached, as %s; this is the snapshot of tick %.0f"
-  status.add_note(server, note:format(tick, cause, near.tick))
+  status.add_note(server, note:format(tick, cause, entry.tick))
 end
 
 ---Begins a rewind, which `go_on` finishes.
@@ -88,7 +60,10 @@ function rewind.seek(server, tick, is_onwards)
   if server.tick == history.last and not (server.is_torn or history.replays) then history:keep(server.params, true) end
   local entry = history.entries[history:find(tick)]
   if not entry then http.refuse(409, history.note or "there is no snapshot to go back to") end
-  if not entry.replays and entry.tick < tick then return replaying(server, seek_unsure, tick, is_onwards) end
+  if not entry.replays and entry.tick < tick then
+    entry = is_onwards and history.entries[history:find(tick) + 1] or entry
+    note_missed(server, tick, entry)
+  end
   local is_on_the_way = entry.replays and entry.tick <= server.tick and server.tick < tick and not server.is_torn
   if not is_on_the_way then replaying(server, restore, entry) end
   server.seeking = entry.replays and server.tick < tick and tick or nil

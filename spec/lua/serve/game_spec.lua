@@ -202,14 +202,12 @@ describe("world:serve #native", function()
     assert.same({ { handle = by_id[1], frame = 30 }, { [by_id[1]] = true } }, { world:get(1, "Sprite"), open })
   end)
 
-  it("rewinds to any tick of a stretch in which the game has changed nothing", function()
-    local world, calls = herd(), 0
-    world:system { name = "count", run = function() calls = calls + 1 end }
-    local client = played(world)
-    for _, tick in ipairs { 17, 29, 1 } do
-      local state = client:seek(tick)
-      assert.same({ tick, plain_hash(tick), 30, 0 }, { state.tick, world:hash(), calls, #state.notes })
+  it("shows no tick without the game's input, even if a system has since written over that", function()
+    local world = herd()
+    local function feed()
+      if world.tick < 20 then world:set(1, "Cow", { fed = 99 }) end
     end
+    assert.same({ 0, plain_hash(0) }, { played(world, feed):seek(17).tick, world:hash() })
   end)
 
   it("rewinds to a snapshot where the game has changed the world, and says so", function()

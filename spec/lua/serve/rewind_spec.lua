@@ -86,20 +86,7 @@ describe("rewinding a served world #native", function()
     support.contains(history.note, "a snapshot takes")
   end)
 
-  it("reaches a tick from before a reload that has left the systems as they were", function()
-    local client = served.script(served.HERD)
-    client:step(40)
-    support.write(client.path, served.herd_with('"height"', '"level"'))
-    client:await(function(state) return state.notes[1] end)
-    for _, tick in ipairs { 39, 7, 23 } do
-      assert.equal(tick, client:seek(tick).tick)
-      assert.equal(served.hash_of(client.path, tick), client:hash())
-    end
-    assert.equal(1, #client:step(2).notes)
-    assert.equal(served.hash_of(client.path, 25), client:hash())
-  end)
-
-  it("goes to a snapshot for a tick that new code doesn't repeat, and on from there with that code", function()
+  it("goes to a snapshot for a tick from before a reload, and on from there with the new code", function()
     local client = served.script(served.HERD)
     client:step(4)
     move(client, "50")
