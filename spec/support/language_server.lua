@@ -17,11 +17,13 @@ end
 function server.check(folder)
   local _, out = support.execute(command("--check", folder, "--checklevel", "Warning"))
   assert(out:find "Diagnosis complete", out)
-  local warnings = {}
-  for place, message in out:gsub("\27%[%d*m", ""):gmatch "([^/%s]+:%d+):%d+ %[%a+%] ([^\n]*)" do
-    warnings[#warnings + 1] = place
-      .. ": "
-      .. (message:match "^Undefined field `.-`%." or message:match "^(.-) `" or message)
+  -- The server now and then prints a file's warnings twice.
+  local warnings, seen = {}, {}
+  for whole, place, message in out:gsub("\27%[%d*m", ""):gmatch "(([^/%s]+:%d+):%d+ %[%a+%] ([^\n]*))" do
+    local short = message:match "^Undefined field `.-`%." or message:match "^(.-) `" or message
+    if not seen[whole] then
+      warnings[#warnings + 1], seen[whole] = place .. ": " .. short, true
+    end
   end
   table.sort(warnings)
   return warnings
