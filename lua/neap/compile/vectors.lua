@@ -8,6 +8,7 @@
 --
 -- A body that stores nothing on its way to those is only sifted here: the rows that reach one are noted in `leaving`,
 -- and the scalar loop does those alone.
+local ffi = require "ffi"
 local field_types = require "neap.data.field_types"
 local lanes = require "neap.compile.lanes"
 local operations = require "neap.compile.operations"
@@ -261,12 +262,19 @@ end
 
 local ROUNDS_ALIKE = { add = true, sub = true, mul = true, div = true }
 
----One such operation on two f32 cells gives the same f32 whether or not it is first rounded to a double.
+---The C of an operand that is exactly an f32: a cell's value, or such a constant.
+---@return string|false|nil
+local function exact_floats(group, operand)
+  if type(operand) == "table" then return operand.op == "load" and group.floats[operand] end
+  return tonumber(ffi.new("float", operand)) == operand and ("(float)%s"):format(group:scalar(operand))
+end
+
+---One such operation on two f32s gives the same f32 whether or not it is first rounded to a double.
 local function note_floats(group, operation)
-  local a, b = operation[1], operation[2]
-  if ROUNDS_ALIKE[operation.op] and group.floats[a] and group.floats[b] and a.op == "load" and b.op == "load" then
-    group.floats[operation] =
-      group:variable("floats", operations.expand(CODES[operation.op], operation, { group.floats[a], group.floats[b] }))
+  if not ROUNDS_ALIKE[operation.op] then return end
+  local a, b = exact_floats(group, operation[1]), exact_floats(group, operation[2])
+  if a and b then
+    group.floats[operation] = group:variable("floats", operations.expand(CODES[operation.op], operation, { a, b }))
   end
 end
 

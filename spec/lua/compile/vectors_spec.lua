@@ -43,6 +43,8 @@ describe("a compiled body", function()
   for what, statements in pairs {
     branches = "if e.In.f32 < 0 or e.In.flag then out.f32 = -e.At.x elseif e.In.i8 > 2 then return end out.u8 = e.At.y",
     ["arithmetic in f32"] = "out.f32 = e.In.f32 / e.At.x out.g64 = out.f32",
+    ["a constant that is an f32"] = "out.f32 = -2.5 - e.In.f32 out.g64 = out.f32",
+    ["a constant that is no f32"] = "out.f32 = e.At.x * 0.1",
     ["random numbers"] = "out.f64 = ctx:random() if e.In.flag then out.g64 = ctx:random() end out.i32 = ctx:random(9)",
     reductions = [[ctx:reduce("Total.sum", e.At.x / 3) ctx:reduce("Total.least", e.At.y)
       if e.In.flag then ctx:reduce("Total.sum", e.At.y * 1e9) end]],
