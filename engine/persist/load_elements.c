@@ -31,6 +31,38 @@ void put_element(const saved_field *from, const uint8_t *value, neap_type type, 
     }
 }
 
+static bool is_numeric(neap_type type) {
+    return type_is_number(type) || type == NEAP_BOOL;
+}
+
+bool may_narrow(neap_type from, neap_type to) {
+    return type_is_number(from) && is_numeric(to) && to != from && to != NEAP_F64;
+}
+
+static double converted(double number, neap_type type) {
+    double stored;
+    value_store(type, &stored, number);
+    return value_load(type, &stored);
+}
+
+static bool is_same_number(double a, double b) {
+    return a == b || (isnan(a) && isnan(b));
+}
+
+bool numbers_fit(neap_type from, const uint8_t *values, size_t count, neap_type to) {
+    for (size_t i = 0; may_narrow(from, to) && i < count; i++) {
+        const double number = value_load(from, values + i * type_size(from));
+        if (!is_same_number(number, converted(number, to))) return false;
+    }
+    return true;
+}
+
+bool is_narrowed_from(neap_type type, const uint8_t *value, neap_type carried,
+                      const uint8_t *kept) {
+    return may_narrow(carried, type) &&
+           is_same_number(value_load(type, value), converted(value_load(carried, kept), type));
+}
+
 static void renumber(loader *loader, saved_field *from) {
     const field *to = from->now;
     map numbers = {0};
@@ -107,8 +139,7 @@ void convert_one(const loader *loader, saved_field *field, const uint8_t *from, 
     } else {
         const double was = value_load(field->type, from);
         value_store(type, to, was);
-        const double is = value_load(type, to);
-        if (was != is && !(isnan(was) && isnan(is))) mark_altered(field);
+        if (!is_same_number(was, value_load(type, to))) mark_altered(field);
     }
     values_canonicalise(type, to, 1);
 }

@@ -121,7 +121,8 @@ static bool lacks_values(const saved_field *from) {
     if (from->element || from->now->element) return list_may_not_fit(from, from->now);
     for (size_t i = 0; from->renumber && i < from->value_count; i++)
         if (!from->renumber[i * 2 + 1]) return true;
-    return from->type == NEAP_STRING && from->now->type == NEAP_ENUM;
+    return (from->type == NEAP_STRING && from->now->type == NEAP_ENUM) ||
+           may_narrow(from->type, from->now->type);
 }
 
 static const field *destination(loader *loader, const saved_schema *saved, const source *first,
@@ -142,6 +143,8 @@ static const field *destination(loader *loader, const saved_schema *saved, const
 static const char *why_partly_carried(const saved_field *from, const field *to) {
     if (!to->element && (from->element || to->count < from->count))
         return "past its new last element";
+    if (may_narrow(ELEMENT_TYPE(from), ELEMENT_TYPE(to)))
+        return "as it was before its type was narrowed";
     return ELEMENT_TYPE(to) == NEAP_ENUM ? "where it has a value that the enum lacks" : NULL;
 }
 
@@ -289,16 +292,18 @@ static const uint8_t *element_of(const merge_input *input, const source *source,
     return column + row * source->field->size + i * type_size(source->field->type);
 }
 
-/* A carried field's default is the name that stands in for its values in the enum. */
+/* Whether a value is only there in place of a carried one. In an enum, that is the name that the
+ * carried field has as its default. */
 static bool stands_in(const loader *loader, const merge_input *input, const source *source,
                       size_t row, size_t i) {
     const saved_field *carried_field = source[1].field;
-    const uint8_t *text = element_of(input, source + 1, row, i);
-    if (source->field->type != NEAP_ENUM || carried_field->type != NEAP_STRING ||
-        source[1].holder == input->saved || !text || !*(const uint32_t *)text)
-        return false;
-    const uint32_t name = text_of(source->field, element_of(input, source, row, i));
-    return loader_string(loader, name) ==
+    const uint8_t *value = element_of(input, source, row, i);
+    const uint8_t *kept = element_of(input, source + 1, row, i);
+    if (source[1].holder == input->saved || !kept) return false;
+    if (source->field->type != NEAP_ENUM)
+        return is_narrowed_from(source->field->type, value, carried_field->type, kept);
+    if (carried_field->type != NEAP_STRING || !*(const uint32_t *)kept) return false;
+    return loader_string(loader, text_of(source->field, value)) ==
            loader_string(loader, ((const uint32_t *)carried_field->defaults)[i]);
 }
 
@@ -359,7 +364,8 @@ static const uint8_t *leftovers(loader *loader, const merge *merge, const uint8_
     const saved_field *shape = &merge->shape;
     if (shape->element)
         return merge->to ? list_leftovers(loader, (saved_field *)shape, column, rows) : column;
-    bool has_any = !merge->to || merge->to->count < shape->count;
+    bool has_any = !merge->to || merge->to->count < shape->count ||
+                   !numbers_fit(shape->type, column, rows * shape->count, merge->to->type);
     if (merge->sources->is_replaced) {
         has_any = false;
         for (size_t row = 0; row < rows; row++)

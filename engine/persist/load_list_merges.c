@@ -18,7 +18,7 @@ static int compare_names(const void *a, const void *b) {
 /* An enum's values are followed by a sorted copy of them. */
 bool list_may_not_fit(const saved_field *from, const field *to) {
     if (!to->element) return true;
-    if (to->element->type != NEAP_ENUM) return false;
+    if (to->element->type != NEAP_ENUM) return may_narrow(ELEMENT_TYPE(from), to->element->type);
     for (uint32_t i = 0; ELEMENT_TYPE(from) == NEAP_ENUM && i < from->value_count; i++)
         if (!bsearch(&from->values[i], to->values + to->value_count, to->value_count,
                      sizeof *to->values, compare_names))
@@ -50,9 +50,13 @@ static bool is_default(const saved_field *field, saved_list own, size_t i) {
     return memcmp(own.items + i * size, initial, size) == 0;
 }
 
-/* Whether an enum's default is there in place of a carried name that the enum lacks. */
+/* Whether a number is there in place of a carried one that was narrowed, or an enum's default in
+ * place of a name that the enum lacks. */
 static bool stands_in(const loader *loader, const saved_field *field, saved_list own,
                       saved_list rest, size_t i) {
+    if (own.type != NEAP_ENUM)
+        return is_narrowed_from(own.type, own.items + i * type_size(own.type), rest.type,
+                                rest.items + i * type_size(rest.type));
     const neap_string name = loader_string(loader, ((const uint32_t *)rest.items)[i]);
     if (!name || !is_default(field, own, i)) return false;
     for (uint32_t value = 0; value < field->value_count; value++)
@@ -60,17 +64,18 @@ static bool stands_in(const loader *loader, const saved_field *field, saved_list
     return true;
 }
 
-/* A list's elements may have moved, so it gets its names back only if it has not been written. */
-static bool takes_names_back(const loader *loader, const saved_field *field, saved_list own,
-                             saved_list rest) {
-    if (own.type != NEAP_ENUM || rest.type != NEAP_STRING) return false;
+/* A list's elements may have moved, so it gets its values back only if it has not been written. */
+static bool takes_back(const loader *loader, const saved_field *field, saved_list own,
+                       saved_list rest) {
+    const bool has_names = own.type == NEAP_ENUM && rest.type == NEAP_STRING;
+    if (!has_names && !may_narrow(rest.type, own.type)) return false;
     if (!field->element) return true;
     bool is_same = own.count == rest.count;
     for (size_t i = 0; is_same && i < own.count; i++)
-        is_same =
-            loader_string(loader, text_of(field->element, own.items + i * sizeof(uint16_t))) ==
-                loader_string(loader, ((const uint32_t *)rest.items)[i]) ||
-            stands_in(loader, field, own, rest, i);
+        is_same = (has_names && loader_string(loader, text_of(field->element,
+                                                              own.items + i * sizeof(uint16_t))) ==
+                                    loader_string(loader, ((const uint32_t *)rest.items)[i])) ||
+                  stands_in(loader, field, own, rest, i);
     return is_same;
 }
 
@@ -90,7 +95,7 @@ uint32_t merge_lists(loader *loader, neap_type type, const saved_field *field, c
     const uint32_t count = merged_count(field, own, carried, rest);
     uint8_t *items = count ? loader_alloc(loader, count, type_size(type)) : NULL;
     if (!items) return 0;
-    const bool restores = takes_names_back(loader, field, own, rest);
+    const bool restores = takes_back(loader, field, own, rest);
     for (size_t i = 0; i < count; i++) {
         const bool is_carried =
             i < rest.count &&
@@ -111,6 +116,7 @@ const uint8_t *list_leftovers(loader *loader, saved_field *shape, const uint8_t 
     for (size_t row = 0; element && row < rows; row++) {
         const saved_list list = loader_elements(loader, shape, column + row * shape->size);
         if (!to->element && list.count != to->count) return column;
+        if (!numbers_fit(list.type, list.items, list.count, ELEMENT_TYPE(to))) return column;
         for (size_t i = 0; element->renumber && i < list.count; i++) {
             const size_t number = ((const uint32_t *)list.items)[i];
             if (number < element->value_count && !element->renumber[number * 2 + 1] &&

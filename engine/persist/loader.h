@@ -337,6 +337,15 @@ uint32_t text_of(const saved_field *from, const uint8_t *value);
 /* Converts an element to its own type or a wider one, as a body would hold it. */
 void put_element(const saved_field *from, const uint8_t *value, neap_type type, uint8_t *to);
 
+/* Whether both are numbers or bools, and some values of the first may not fit the second. */
+bool may_narrow(neap_type from, neap_type to);
+
+/* Whether another numeric type holds each of `count` values exactly. */
+bool numbers_fit(neap_type from, const uint8_t *values, size_t count, neap_type to);
+
+/* Whether a number is still what a carried one was converted to, so that it stands in for that. */
+bool is_narrowed_from(neap_type type, const uint8_t *value, neap_type carried, const uint8_t *kept);
+
 /* Converts one element to the type of `field->now`. `to` holds its default. */
 void convert_one(const loader *loader, saved_field *field, const uint8_t *from, uint8_t *to);
 

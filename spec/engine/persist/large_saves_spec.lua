@@ -75,7 +75,7 @@ describe("a large world on several threads", function()
   it("converts a field as one thread does, and reports the values that it altered", function()
     local snapshot, alone = filled(1):snapshot(), declared(1, "f32")
     local report = alone:restore(snapshot)
-    support.contains(report[1], "altered: Body.weight")
+    support.contains(report[2], "altered: Body.weight")
     for _, threads in ipairs { 2, 8 } do
       local world = declared(threads, "f32")
       assert.same(report, world:restore(snapshot))

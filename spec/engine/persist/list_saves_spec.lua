@@ -88,10 +88,11 @@ for _, way in ipairs { "load", "reload" } do
       end)
     end
 
-    it("says so if its elements don't fit", function()
+    it("says so if its elements don't fit, and carries them", function()
       local world, report = pass(support.world():use(holding(list "f32", { 1.5, 300 })), holding(list "u8"))
       holds(world, { 1, 255 })
-      support.contains(report[1], "altered: Unit.f had f32 values that u8 doesn't hold exactly")
+      support.contains(table.concat(report), "altered: Unit.f had f32 values that u8 doesn't hold exactly")
+      holds(pass(world, holding(list "f32")), { 1.5, 300 })
     end)
 
     it("doesn't take names back once it has been written", function()

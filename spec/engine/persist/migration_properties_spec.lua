@@ -4,8 +4,7 @@ local support = require "spec.support"
 
 local FIRST, LAST = require("spec.support.grammar").seeds(25)
 local KINDS, TEXTS, ENTITIES = { "component", "component", "resource", "relation" }, { "ash", "elm", "oak", "yew" }, 6
--- All hold the whole numbers that are used, so no conversion alters one.
-local NUMBERS = { "f32", "f64", "i16", "u8", "i32", "u32" }
+local NUMBERS = { "f32", "f64", "i16", "u8", "i32", "u32", "bool" }
 
 local function generator(seed)
   local source = support.world { seed = seed }
@@ -30,7 +29,8 @@ local function random_value(random, spec)
     if spec[1] == "enum" then return spec[1 + random(#spec - 1)] end
     if spec[1] == "string" then return pick(random, TEXTS) end
     if spec[1] == "object" then return { random(99) } end
-    return random(spec[1] == "entity" and ENTITIES or 200)
+    if spec[1] == "bool" then return random(2) == 1 end
+    return spec[1] == "entity" and random(ENTITIES) or random(3000) / 7 - 100
   end
   if not spec.count then return element() end
   local list = {}
@@ -142,7 +142,7 @@ describe("a script that is edited at random", function()
           report = world:load(path)
         end
         for _, line in ipairs(report) do
-          assert.matches("^carried along", line)
+          assert.is_truthy(line:find "^carried along" or line:find "^altered: .* doesn't hold exactly", line)
         end
         world:step()
         local hash = world:hash()

@@ -65,6 +65,18 @@ for _, way in ipairs { "load", "restore", "reload" } do
       assert.same({ 1234.5, 0 }, { world:get(1, "Unit").balance, world:get(later, "Unit").balance })
     end)
 
+    it("a narrowed number is back once its field is wide again, unless it has been changed", function()
+      local wide, narrow = unit({ gold = "f64" }, { gold = 2.5 }), unit { gold = "i32" }
+      local world = declared(wide)
+      world:start()
+      local other = world:spawn { Unit = { gold = 7.5 } }
+      world = pass(pass(world, narrow), narrow)
+      assert.equal(2, world:get(1, "Unit").gold)
+      world:set(other, "Unit", { gold = 9 })
+      local now, report = pass(world, wide)
+      assert.same({ 2.5, 9, {} }, { now:get(1, "Unit").gold, now:get(other, "Unit").gold, report })
+    end)
+
     it("a `was` that comes late still finds the values, and keeps those of newer entities", function()
       local world = pass(declared(unit({ hp = "i32" }, { hp = 7 }, nil, "Old")), unit { points = "i32" })
       local later = world:spawn { Unit = { points = 9 } }

@@ -359,7 +359,10 @@ describe("a script that has changed", function()
       { a = "u8", b = "f32", c = "i8" }
     )
     assert.same({ { a = 255, b = 7, c = 1 } }, loaded)
-    assert.same({ "altered: Thing.a had f64 values that u8 doesn't hold exactly" }, report)
+    assert.same({
+      "carried along: Thing.a, as it was before its type was narrowed",
+      "altered: Thing.a had f64 values that u8 doesn't hold exactly",
+    }, report)
   end)
 
   it("matches an enum's values by name", function()
