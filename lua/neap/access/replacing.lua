@@ -358,4 +358,43 @@ function replacing.follow_key(state, present, name)
   end
 end
 
+-- ---- world.res ----
+-- A host keeps these views for good, so one that is replaced goes back to showing its resource: at the next tick, or
+-- if a table replaced it, as soon as it is used. Until then it is the old value.
+
+local function retire_resource(state, view, kept, is_by_view)
+  local schema, tick = handles.find(view).schema, state.world.tick
+  local old = sealed_view(replacing.whole_member(schema --[[@as neap.Schema]]), false, kept)
+  local function shown()
+    if not (is_by_view and state.world.tick == tick) then old = nil end
+    return old or state.res[schema.name]
+  end
+  handles.redirect(view, {
+    label = schema.name,
+    schema = schema,
+    get = function(_, key) return shown()[key] end,
+    set = function(_, key, value) shown()[key] = value end,
+    -- To assign it to its own resource can only mean to put the old value back.
+    as_source = function(target) return (target == schema.name or state.world.tick == tick) and old or shown() end,
+  })
+end
+
+---Assigns a table or a view to a resource of `world.res`.
+---@param state neap.State
+---@param view any
+---@param given any
+---@param may_be_held boolean?
+---@return any successor the resource's view from now on, if that is another
+function replacing.assign_resource(state, view, given, may_be_held)
+  local whole, source = assert(handles.find(view)), handles.find(given)
+  if source and source.as_source then given = source.as_source(whole.label) end
+  whole.is_complete = whole.is_complete or completeness_test(whole.schema)
+  local replaces = may_be_held and not rawequal(given, view) and (source or whole.is_complete(tables.thaw(given)))
+  local kept = replaces and handles.copy(view)
+  whole.assign(view, given)
+  if not kept then return nil end
+  retire_resource(state, view, kept, source ~= nil)
+  return handles.proxy(whole)
+end
+
 return replacing

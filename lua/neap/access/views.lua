@@ -278,31 +278,31 @@ function views.system_resources(state, system)
   end, function() return tables.sorted_keys(system.resources) end)
 end
 
-local REPLACED = "this view of %s is from before an assignment to it, and world.res keeps no old values; "
-  .. "copy its fields first, or read world.res.%s again"
-
----Makes `world.res`. A host keeps its views for good, so they show a resource even after an assignment to it.
+---Makes `world.res`.
 ---@param state neap.State
 ---@return any
 function views.world_resources(state)
-  -- For each view, the tick of an assignment since which it has not been read from here.
-  local given_out, assigned_at = {}, {}
-  local function get(_, name)
+  local given_out, may_be_held = {}, {}
+  local function find(name)
     if not given_out[name] then
       if not state.handle then refuse_closed(state, "world.res") end
       states.check_loaded(state, "world.res")
       given_out[name] = resource(state, schemas.find(state, name, "resource"), false)
     end
-    if assigned_at[given_out[name]] then assigned_at[given_out[name]] = nil end
     return given_out[name]
   end
-  local function set(self, name, given)
-    local view = get(self, name)
-    if assigned_at[given] and assigned_at[given] == state.world.tick then
-      errors.fail(REPLACED, handles.find(given).label, handles.find(given).label)
+  local function get(_, name)
+    local view = find(name)
+    if not may_be_held[name] then may_be_held[name] = true end
+    return view
+  end
+  local function set(_, name, given)
+    local view = find(name)
+    check_fields(name, given)
+    local successor = replacing.assign_resource(state, view, given, may_be_held[name])
+    if successor then
+      given_out[name], may_be_held[name] = successor, false
     end
-    assign(state, view, name, given)
-    if not rawequal(given, view) then assigned_at[view] = state.world.tick end
   end
   local function keys()
     local names = {}

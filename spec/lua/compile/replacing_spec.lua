@@ -463,7 +463,7 @@ describe("an array or a component that is assigned to", function()
     assert.equal(5, world.res.S.x)
   end)
 
-  it("swaps the arrays of world.res, whose resources stay in view and refuse a swap", function()
+  it("swaps the arrays of world.res, whose views outlast a table that is assigned", function()
     local world = support.world()
     world:resource("R", SHAPE)
     world:resource("S", SHAPE)
@@ -471,10 +471,47 @@ describe("an array or a component that is assigned to", function()
     res.R = values(1)
     held.a, held.b = held.b, held.a
     assert.same({ 1, 4, 1 }, { held.x, held.a[1], held.b[1] })
-    res.S = res.R
-    local _, problem = pcall(function()
-      res.R, res.S = res.S, res.R
-    end)
-    assert.matches("this view of S is from before an assignment to it", problem)
+    res.R = { x = 7 }
+    res.S = held
+    assert.equal(7, res.S.x)
+  end)
+
+  it("swaps the resources of world.res, and their views show them again from the next tick", function()
+    local function script(world)
+      world:resource("A", SHAPE)
+      world:resource("B", SHAPE)
+    end
+    for _, body in ipairs {
+      function(res)
+        res.A, res.B = res.B, res.A
+      end,
+      function(res)
+        local a = res.A
+        res.A = res.B
+        assert.equal(1, a.x)
+        res.B = a
+      end,
+      function(res)
+        local a = res.A
+        res.A = values(12)
+        res.B = a
+      end,
+    } do
+      local world = support.world():use(script)
+      world.res.A, world.res.B = values(1), values(12)
+      local held, copy = world.res.A, require("neap.data.handles").copy
+      body(world.res)
+      assert.same({ values(12), values(1) }, { copy(world.res.A), copy(world.res.B) })
+      world:step()
+      world:reload(script)
+      held.x = held.x + 1
+      assert.equal(13, world.res.A.x)
+      local saved = world.res.A
+      world.res.A = world.res.B
+      support.fails(function() saved.x = 0 end, "has been replaced")
+      world:step()
+      world.res.A = saved
+      assert.equal(13, world.res.A.x)
+    end
   end)
 end)
