@@ -26,6 +26,9 @@ local CHANGED = "it changed %s, which counts as the world's state, so that has b
   .. "let the system keep a total, and keep the last total in a variable of the metric's own; mark a cache or a "
   .. "scratch table with neap.transient"
 
+local RESUMED = "it tried to resume a coroutine that counts as the world's state; let a system resume that, and keep "
+  .. "what it yields in a variable"
+
 ---@class neap.Measurer
 ---@field who string
 ---@field functions function[] the script's, that it calls
@@ -38,14 +41,19 @@ local CHANGED = "it changed %s, which counts as the world's state, so that has b
 ---@return any
 function metrics.read_only(state, reader, body)
   local outer, who = state.measuring, reader.who
-  local data = not outer and guard.before(state, reader.functions)
+  local after = not outer and guard.before(state, reader.functions)
   state.measuring = who
   local stream = ("%s %.0f"):format(reader.is_view and "view" or who, state.world.tick)
   local how = { deadlines = current.SETUP_DEADLINES, stream = stream }
   local done, result = pcall(current.call, state, how, body, state.world)
-  local changed = data and data:undo()
+  local changed, has_resumed
+  if after then
+    changed, has_resumed = after()
+  end
   state.measuring = outer
-  if done and changed and not reader.is_view then
+  if has_resumed then
+    done, result = false, RESUMED
+  elseif done and changed and not reader.is_view then
     done, result = false, CHANGED:format(changed)
   end
   if not done then error(("%s failed at tick %.0f: %s"):format(who, state.world.tick, tostring(result)), 0) end

@@ -16,6 +16,8 @@ local C, within = native.C, native.core.within
 local current = {
   ---@type neap.State|false false while a host's own code runs
   state = false,
+  ---@type table<thread, thread>|false what to resume in place of each coroutine that is barred: see variables/guard.lua
+  stand_ins = false,
 }
 
 ---The time allowed for a script's first load, and for each setup, as a multiple of the world's deadline.
@@ -86,6 +88,17 @@ function current.random(...)
   if count == 1 and number(m) then return floor(draw(state) * m) + 1 end
   if number(m) and number(n) then return floor(draw(state) * (n - m + 1)) + m end
   return stock_random(...)
+end
+
+local stock_resume = coroutine.resume
+
+---`coroutine.resume`.
+---@param ... any
+---@return any ...
+function current.resume(...)
+  local stand_in = current.stand_ins and current.stand_ins[(...)]
+  if stand_in then return stock_resume(stand_in) end
+  return stock_resume(...)
 end
 
 local said = false

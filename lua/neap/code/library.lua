@@ -87,6 +87,7 @@ library.OWN = {
   pairs = order.pairs,
   setmetatable = set_metatable,
   unpack = lists.unpack,
+  ["coroutine.resume"] = current.resume,
   ["debug.getupvalue"] = function(fn, index) return debug.getupvalue(past_hidden(fn, index)) end,
   ["debug.setupvalue"] = set_upvalue,
   ["debug.upvalueid"] = function(fn, index) return debug.upvalueid(past_hidden(fn, index)) end,

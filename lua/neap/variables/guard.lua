@@ -1,6 +1,7 @@
 -- Keeps metrics, views and tables from changing the Lua data that ticks depend on. Code that may assign to it is called
--- between two comparisons, and what it has changed is put back.
+-- between two comparisons, and what it has changed is put back. A coroutine can't be put back, so it is barred.
 local bytecode = require "neap.code.bytecode"
+local current = require "neap.code.current"
 local dump = require "neap.code.dump"
 local follow_lua_data = require "neap.variables.lua_data"
 local library = require "neap.code.library"
@@ -43,6 +44,7 @@ local harmless = setmetatable({}, { __mode = "k" })
 local function may_change(state, value, seen)
   if tables.PLAIN[type(value)] or seen[value] or library.names[value] then return false end
   seen[value] = true
+  if unsaved.is_coroutine(value) then return true end
   if type(value) ~= "function" then return unsaved.is_data(value) end
   if not reach.is_open(value) then return false end
   if is_suspect(state, bytecode.of(value), value) then return true end
@@ -57,20 +59,49 @@ local function may_change(state, value, seen)
   return false
 end
 
+---Has a stand-in run in place of each of these coroutines.
+---@return fun(): boolean lift returns whether it did run
+local function bar(coroutines)
+  local stand_in, outer, threads = coroutine.create(function() end), current.stand_ins, {}
+  current.stand_ins = {}
+  for each in pairs(coroutines) do
+    if type(each) == "function" then
+      threads[each] = reach.upvalue(each, 1)
+      debug.setupvalue(each, 1, stand_in)
+    else
+      current.stand_ins[each] = stand_in
+    end
+  end
+  return function()
+    current.stand_ins = outer
+    for wrapped, thread in pairs(threads) do
+      debug.setupvalue(wrapped, 1, thread)
+    end
+    return coroutine.status(stand_in) == "dead"
+  end
+end
+
+local function watch(state)
+  local data = state.variables.guarded or follow_lua_data(state, true)
+  state.variables.guarded = data
+  data:has_changed()
+  data:add_objects()
+  local lift = next(data.coroutines) and bar(data.coroutines)
+  return function()
+    local has_resumed = lift and lift()
+    return data:undo(), has_resumed
+  end
+end
+
 ---Call it before some functions run.
 ---@param state neap.State
 ---@param functions function[]
----@return neap.LuaData? data whose `undo` is to be called afterwards; nil if they can change none
+---@return (fun(): string?, boolean?)? after puts back what they changed, and names one such thing; and says whether
+---they tried to resume one of the world's coroutines. Nil if they can do neither
 function guard.before(state, functions)
-  local self = state.variables
-  for _, fn in ipairs(self.depth == 0 and functions or {}) do
+  for _, fn in ipairs(state.variables.depth == 0 and functions or {}) do
     local seen = (state.objects or not harmless[fn]) and {}
-    if seen and may_change(state, fn, seen) then
-      self.guarded = self.guarded or follow_lua_data(state, true)
-      self.guarded:has_changed()
-      self.guarded:add_objects()
-      return self.guarded
-    end
+    if seen and may_change(state, fn, seen) then return watch(state) end
     if seen then harmless[fn] = not seen.may_vary end
   end
 end

@@ -12,15 +12,17 @@ local unsaved = require "neap.variables.unsaved"
 ---@field state neap.State
 ---@field baseline neap.Baseline
 ---@field extent integer of the baseline, which a late module adds to
----@field known table<table, true>
+---@field known table<any, true>
 ---@field tables table[]
 ---@field fingerprints number[]
 ---@field copies table[]? of the tables, when they had those
 ---@field metas table[] and their metatables
 ---@field cells neap.Name[]
 ---@field values any[] of the cells
+---@field coroutines table<any, true> if it has copies: those that it has met, as threads or wrapped
+---@field opaque integer how many of those and of later closures it has met
 ---@field has_objects boolean some of the tables are objects
----@field limit integer the count of tables at which those that have died are dropped
+---@field limit integer the count of tables and the like at which those that have died are dropped
 local LuaData = {}
 LuaData.__index = LuaData
 
@@ -44,8 +46,29 @@ local function follow(self, map)
   note(self, #self.tables)
 end
 
+local meet
+
+local function add_cell(self, name)
+  table.insert(self.cells, name)
+  self.values[#self.cells] = reach.upvalue(name.fn, name.index)
+  meet(self, self.values[#self.cells])
+end
+
+---A save can't hold a coroutine or a later closure, but ticks depend on them all the same.
+local function meet_opaque(self, value)
+  if self.known[value] then return end
+  self.known[value], self.opaque, self.coroutines[value] = true, self.opaque + 1, unsaved.is_coroutine(value) or nil
+  if self.coroutines[value] or self.baseline.names[value] or not reach.is_open(value) then return end
+  for _, upvalue in ipairs(reach.upvalues(value)) do
+    if not (upvalue.is_foreign or self.baseline.met[debug.upvalueid(value, upvalue.index)]) then
+      add_cell(self, { kind = "variable", key = upvalue.name, group = "script", fn = value, index = upvalue.index })
+    end
+  end
+end
+
 ---@return boolean was_known
-local function meet(self, value)
+function meet(self, value)
+  if self.copies and (type(value) == "function" or type(value) == "thread") then meet_opaque(self, value) end
   if type(value) ~= "table" then return false end
   if self.known[value] or self.baseline.names[value] then return true end
   if unsaved.is_data(value) then follow(self, value) end
@@ -76,20 +99,19 @@ function LuaData:reset()
   local base = self.state.variables.baseline
   self.baseline, self.extent, self.has_objects = base, extent_of(base), false
   self.known, self.tables, self.fingerprints, self.cells, self.values = {}, {}, {}, {}, {}
-  self.copies, self.metas = self.copies and {}, {}
+  self.copies, self.metas, self.coroutines, self.opaque = self.copies and {}, {}, {}, 0
   for _, name in ipairs(base.owned) do
     if name.is_hashed then follow(self, name.value) end
   end
   for _, name in ipairs(base.cells) do
-    if name.is_hashed then
-      table.insert(self.cells, name)
-      self.values[#self.cells] = reach.upvalue(name.fn, name.index)
-      meet(self, self.values[#self.cells])
-    end
+    if name.is_hashed then add_cell(self, name) end
+  end
+  for _, name in ipairs(base.opaque) do
+    if name.is_hashed then meet(self, name.value) end
   end
   spread(self, 0)
   self:add_objects()
-  self.limit = 2 * #self.tables + 1024
+  self.limit = 2 * (#self.tables + self.opaque) + 1024
 end
 
 function LuaData:add_objects()
@@ -101,9 +123,9 @@ end
 ---@param value any what an object field is given
 ---@return boolean is_shared it reaches a table that the world has already, or one table by two paths
 function LuaData:add_object(value)
-  if type(value) ~= "table" or objects.is_template(value) then return false end
+  if tables.PLAIN[type(value)] or objects.is_template(value) then return false end
   local done = #self.tables
-  self.has_objects = true
+  self.has_objects = self.has_objects or type(value) == "table"
   local was_known = meet(self, value)
   return spread(self, done) or was_known
 end
@@ -130,7 +152,7 @@ function LuaData:has_changed()
     end
   end
   spread(self, done)
-  if #self.tables > self.limit then self:reset() end
+  if #self.tables + self.opaque > self.limit then self:reset() end
   return has_changed
 end
 

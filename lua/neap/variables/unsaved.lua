@@ -23,6 +23,11 @@ local function thread_of(value)
   return type(inner) == "thread" and inner or value
 end
 
+---Whether a value is a coroutine, or the function that `coroutine.wrap` has made of one.
+---@param value any
+---@return boolean
+function unsaved.is_coroutine(value) return type(thread_of(value)) == "thread" end
+
 local function describe(value)
   if not (type(value) == "function" and reach.is_open(value)) then return NOUNS[type(thread_of(value))] end
   local info = debug.getinfo(value, "S")

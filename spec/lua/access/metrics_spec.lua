@@ -148,6 +148,56 @@ describe("metrics", function()
     end)
   end
 
+  for call, words in pairs {
+    ["next_wave()"] = "tried to resume",
+    ["coroutine.resume(plot)"] = "tried to resume",
+    ["pcall(world:get(1, 'Mind').plan)"] = "tried to resume",
+    ["later()"] = "the variable count",
+  } do
+    it("can't change what ticks get from a coroutine or a closure, as by " .. call, function()
+      local text = [[return function(world)
+        local function count_up() for n = 1, math.huge do coroutine.yield(n) end end
+        local total, next_wave, plot, later = 0, coroutine.wrap(count_up), coroutine.create(count_up), nil
+        world:component("Mind", { plan = "object" })
+        world:setup(function()
+          local count = 0
+          function later() count = count + 1 return count end
+          world:spawn { Mind = { plan = coroutine.wrap(count_up) } }
+        end)
+        world:system { name = "s", read = { "Mind" }, each = function(e)
+          total = total + next_wave() + select(2, coroutine.resume(plot)) + e.Mind.plan() + later()
+        end }
+        world:metric("status", function() return coroutine.status(plot) end)
+        world:metric("m", function() %s end)
+      end]]
+      local path = support.write(support.folder() .. "/s.lua", text:format(call))
+      local world, plain = support.world(), support.world()
+      world:reload(path)
+      plain:reload(path)
+      for _ = 1, 3 do
+        world:step()
+        plain:step()
+        assert.equal(plain:hash(), world:hash())
+        support.fails(function() world:measure() end, 'metric "m"', words)
+      end
+    end)
+  end
+
+  it("may resume a coroutine of their own, which can't change the variables of systems", function()
+    local world = support.world():use(function(world)
+      local births = 0
+      local rows = coroutine.wrap(function()
+        coroutine.yield(7)
+        births = 0
+      end)
+      world:system { name = "s", run = function() births = births + 1 end }
+      world:metric("m", function() return rows() end)
+    end)
+    world:step()
+    assert.equal(7, world:measure().m)
+    support.fails(function() world:measure() end, "the variable births", "put back")
+  end)
+
   it("may keep variables of their own and fill a transient cache, with the hash of a run that has none", function()
     local path = script(TALLIES .. [[
       local last, rows = 0, nil
