@@ -2,6 +2,7 @@
 local errors = require "neap.base.errors"
 local order = require "neap.code.order"
 local handles = require "neap.data.handles"
+local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
 ---A NaN, a negative `sd`, mean count or weight, a `rate` of 0 or less, and weights that are all 0 are errors.
@@ -114,6 +115,7 @@ function chance.install(class, drawing)
 
   function class:choice(weights)
     local bridge = drawing(self, "choice").bridge
+    weights = tables.thaw(weights)
     if type(weights) ~= "table" and not handles.keys(weights) then chance.refuse_weights(weights) end
     return (chance.choose(weights, order.pairs, weigh, draw_part, bridge))
   end

@@ -114,8 +114,8 @@ end
 local function put_key(state, name, ...)
   local index, count, first, second = index_of(state, name), select("#", ...), ...
   local parts = index.parts
-  if type(first) == "table" and count == 1 then
-    count = put_list(state, index, first, low_key)
+  if count == 1 and type(tables.thaw(first)) == "table" then
+    count = put_list(state, index, tables.thaw(first), low_key)
   elseif count == #parts then
     put_part(state, parts[1], first, low_key, 0)
     if count > 1 then put_part(state, parts[2], second, low_key, 1) end
@@ -150,7 +150,7 @@ end
 
 local function put_bound(state, index, bound, numbers)
   if bound == nil then return 0 end
-  if type(bound) == "table" then return put_list(state, index, bound, numbers) end
+  if type(tables.thaw(bound)) == "table" then return put_list(state, index, tables.thaw(bound), numbers) end
   put_part(state, index.parts[1], bound, numbers, 0)
   return 1
 end

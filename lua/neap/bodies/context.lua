@@ -209,13 +209,7 @@ end
 function Context:emit(name, values, options)
   local system, state = enter(self)
   rules.emit(system, name)
-  local after = type(options) == "nil" and 0 or delays.of(options)
-  local bundle = bundles.single(state, "event", name, values)
-  if after == 0 then
-    command(state, C.NEAP_BRIDGE_EMIT, 0, bundle)
-  elseif not C.neap_bridge_emit_after(state.bridge, bundle, state.numbers, after) then
-    errors.native(state)
-  end
+  delays.emit(state, command, name, values, options)
 end
 
 ---Iterates over copies of the events that this run consumes.

@@ -5,6 +5,7 @@ local ffi = require "ffi"
 local field_types = require "neap.data.field_types"
 local groups = require "neap.data.groups"
 local plain = require "neap.sharing.plain"
+local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local C = require("neap.base.native").C
 
@@ -49,7 +50,7 @@ end
 ---@param options any
 ---@return number handle
 function submitting.submit(state, name, input, options)
-  if options == nil then options = NONE end
+  options = options == nil and NONE or tables.thaw(options)
   errors.keys(options, OPTIONS, "the options of submit")
   local ticks = options.ticks and errors.whole(options.ticks, 1, 2 ^ 32 - 1, "ticks") or 0
   local version = C.neap_bridge_find_task(state.bridge, errors.name(name, "a task's name"))
@@ -58,7 +59,7 @@ function submitting.submit(state, name, input, options)
   if not text then
     state.task_inputs = state.task_inputs or {}
     state.task_inputs[version] = state.task_inputs[version] or describe_input(state, name)
-    put_fields(state, state.task_inputs[version], input == nil and NONE or input)
+    put_fields(state, state.task_inputs[version], input == nil and NONE or tables.thaw(input))
   end
   local entity = arguments.maybe_id(options.entity)
   local handle = C.neap_bridge_submit(state.bridge, name, text, text and #text or 0, state.numbers, entity, ticks)

@@ -1,5 +1,8 @@
--- The options of `emit`, which may delay an event.
+-- `emit`, and its options, which may delay an event.
+local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
+local tables = require "neap.base.tables"
+local C = require("neap.base.native").C
 
 local delays = {}
 
@@ -15,9 +18,11 @@ function delays.refuse(after)
   errors.fail("after must be a finite number of seconds, 0 or more, not %s", errors.show(after))
 end
 
----@param options any not nil
+---@param options any
 ---@return number seconds
 function delays.of(options)
+  if type(options) == "nil" then return 0 end
+  options = tables.thaw(options)
   if type(options) ~= "table" then delays.refuse_options(options) end
   -- A loop here would keep LuaJIT from tracing the body.
   if next(options) ~= "after" or next(options, "after") ~= nil then errors.keys(options, OPTIONS, "emit's options") end
@@ -25,6 +30,21 @@ function delays.of(options)
   if type(after) == "nil" then return 0 end
   if not (type(after) == "number" and after >= 0 and after < math.huge) then delays.refuse(after) end
   return after
+end
+
+---Sends an event, for the world or for `ctx`.
+---@param state neap.State
+---@param act fun(state: neap.State, action: any, id: number, bundle: integer) sends one that has no delay
+---@param name string
+---@param values any
+---@param options any
+function delays.emit(state, act, name, values, options)
+  local after, bundle = delays.of(options), bundles.single(state, "event", name, values)
+  if after == 0 then
+    act(state, C.NEAP_BRIDGE_EMIT, 0, bundle)
+  elseif not C.neap_bridge_emit_after(state.bridge, bundle, state.numbers, after) then
+    errors.native(state)
+  end
 end
 
 return delays

@@ -5,11 +5,11 @@ local buffer = require "string.buffer"
 local delays = require "neap.data.delays"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local frozen = require "neap.sharing.frozen"
 local loops = require "neap.access.loops"
 local plain = require "neap.sharing.plain"
 local restore = require "neap.sharing.restore"
 local runs = require "neap.bodies.runs"
+local tables = require "neap.base.tables"
 local thread_values = require "neap.parallel.thread_values"
 local values = require "neap.data.values"
 local views = require "neap.access.views"
@@ -51,7 +51,7 @@ local function put_list(state, list, given)
 end
 
 local function put_field(field, value, state)
-  value = frozen.thaw(value)
+  value = tables.thaw(value)
   if field.is_list then return put_list(state, field, value) end
   if not field.is_array then return put_element(state, field, 0, value) end
   if type(value) ~= "table" then errors.expect(value, "table", field.path) end
@@ -62,7 +62,7 @@ local function put_field(field, value, state)
 end
 
 local function put_result(state, schema, result)
-  result = frozen.thaw(result)
+  result = tables.thaw(result)
   if result ~= true and type(result) ~= "table" then
     errors.fail("a task returns a table of %s's fields, true or nil, not %s", schema.name, errors.show(result))
   end
@@ -104,7 +104,7 @@ local function step_context(state, definition)
     if not schema then
       errors.fail("%s emits %s, which it has not declared; add it to emit = {…}", definition.who, errors.show(name))
     end
-    local after = type(options) == "nil" and 0 or delays.of(options)
+    local after = delays.of(options)
     if not C.neap_bridge_draft_event(state.bridge, schema.id) then errors.native(state) end
     if given ~= true and type(given) ~= "nil" then values.each_given(schema, given, put_field, state) end
     if not C.neap_bridge_send_event(state.bridge, after) then errors.native(state) end

@@ -6,6 +6,7 @@ local bundles = require "neap.data.bundles"
 local context = require "neap.bodies.context"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local frozen = require "neap.sharing.frozen"
 local jit_notes = require "neap.bodies.jit_notes"
 local jobs = require "neap.parallel.jobs"
 local new_state = require "neap.data.new_state"
@@ -20,6 +21,8 @@ require("jit.opt").start("maxtrace=8000", "maxmcode=16384")
 
 -- It leads to the stock `string`, which sandboxed code must not reach.
 getmetatable("").__metatable = false
+-- As a method, it may be given a captured table too.
+rawset(string, "gsub", frozen.library "string.gsub")
 
 local size = ffi.new "size_t[1]"
 

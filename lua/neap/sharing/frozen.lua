@@ -10,7 +10,7 @@ local tables = require "neap.base.tables"
 
 local frozen = {}
 
-local behind, thaw = tables.behind, tables.thaw
+local behind, thaw, gsub = tables.behind, tables.thaw, string.gsub
 ---@type table<table, any>
 local in_front = setmetatable({}, { __mode = "kv" })
 
@@ -29,9 +29,6 @@ function frozen.new()
   behind[copy], in_front[real] = setmetatable({ real }, { __mode = "v" }), copy
   return copy
 end
-
----The table behind a copy. Anything else comes back as it is.
-frozen.thaw = thaw
 
 ---Empties a copy, for the caller to fill again.
 ---@param copy any
@@ -86,6 +83,11 @@ local STAND_INS = {
     return in_front[meta] or meta
   end,
   setmetatable = changing(function(value, meta) return library.OWN.setmetatable(value, thaw(meta)) end),
+  ["string.gsub"] = function(...)
+    local text, pattern, with, most = ...
+    if behind[with] then return gsub(text, pattern, thaw(with), most) end
+    return gsub(...)
+  end,
   ["table.move"] = function(from, first, last, at, to)
     if behind[to or from] then refuse_change() end
     return library.values["table.move"](thaw(from), first, last, at, to)

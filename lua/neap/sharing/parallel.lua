@@ -38,11 +38,11 @@ local function describe_fields(fields)
   return copies
 end
 
----What another Lua state needs to know of a schema.
+---What another Lua state needs to know of a schema. It must have all that the compiler reads too: see compile/memo.lua.
 ---@param schema neap.Schema
 ---@return table
 function parallel.describe(schema)
-  local copy = pick(schema, { "name", "kind", "id", "shared", "axes", "extents", "size", "wrap" })
+  local copy = pick(schema, { "name", "kind", "id", "shared", "sparse", "axes", "extents", "size", "wrap" })
   copy.fields, copy.parts = describe_fields(schema.fields), schema.parts and describe_fields(schema.parts)
   return copy
 end

@@ -1,7 +1,6 @@
 -- Plain data as bytes, for messages and tasks' inputs. Equal values give equal bytes, as they are hashed.
 local buffer = require "string.buffer"
 local errors = require "neap.base.errors"
-local frozen = require "neap.sharing.frozen"
 local handles = require "neap.data.handles"
 local numbers = require "neap.base.numbers"
 local tables = require "neap.base.tables"
@@ -15,7 +14,7 @@ local scratch = buffer.new()
 local function encode(value) scratch:encode(type(value) == "number" and numbers.canonical(value) or value) end
 
 local function put(value, what, depth)
-  if type(value) == "userdata" then value = frozen.thaw(value) end
+  value = tables.thaw(value)
   if type(value) ~= "table" then value = handles.copy(value) end
   local kind = type(value)
   if #scratch > SIZE_LIMIT then errors.fail("%s is over %d bytes; split it", what, SIZE_LIMIT) end

@@ -136,13 +136,7 @@ end
 function World:emit(name, fields, options)
   local state = states.outside(self, "emit", "ctx:emit")
   states.check_unmeasured(state, "world:emit")
-  local after = type(options) == "nil" and 0 or delays.of(options)
-  local bundle = bundles.single(state, "event", name, fields)
-  if after == 0 then
-    act(state, C.NEAP_BRIDGE_EMIT, 0, bundle)
-  elseif not C.neap_bridge_emit_after(state.bridge, bundle, state.numbers, after) then
-    errors.native(state)
-  end
+  delays.emit(state, act, name, fields, options)
 end
 
 ---A plain copy of the component, or nil.

@@ -249,6 +249,19 @@ describe("the cache of compiled bodies", function()
     end)
   end)
 
+  it("takes no note from before a component became sparse", function()
+    for _, sparse in ipairs { false, true } do
+      local world = support.world()
+      world:component("Seen", { n = "f64" })
+      world:component("Mark", { n = "f64" }, { sparse = sparse })
+      local id = world:spawn { Seen = {}, Mark = { n = 5 } }
+      local function look(e, ctx) e.Seen.n = ctx:get(e.id, "Mark").n end
+      world:system { name = "look", write = { "Seen" }, lookup = { "Mark" }, compile = true, each = look }
+      world:step()
+      assert.equal(5, world:get(id, "Seen").n)
+    end
+  end)
+
   it("ignores a damaged note of what a body translates to", function()
     local expected, notes = hash_after(mover(true)), 0
     for _, name in ipairs(files.list(compiling.cache)) do

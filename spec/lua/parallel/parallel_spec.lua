@@ -175,6 +175,26 @@ describe("a parallel system", function()
     assert.equal(132500 + 123, sums[1])
   end)
 
+  it("can give a copy to ctx and to gsub wherever they take a table", function()
+    local WEIGHTS, KEY, LATER, WORDS = { 1, 2, 5 }, { 2 }, { after = 1 }, { a = "long" }
+    local INPUT, OPTIONS = { n = 4 }, { ticks = 1 }
+    local function hash(parallel)
+      local world = numbered({ threads = 2 }, 3)
+      world:event("Ping", { n = "f64" })
+      world:index("by_n", { key = { "Value.n" }, sorted = true })
+      world:task("echo", { input = { n = "f64" }, result = "Ping", run = function(input) return { n = input.n } end })
+      declare(world, function(e, ctx)
+        local text = ("a"):gsub("a", WORDS) .. string.gsub("a", "a", WORDS)
+        e.Value.n = ctx:choice(WEIGHTS) + ctx:first("by_n", KEY) + ctx:range("by_n", KEY, KEY)() + #text
+        ctx:emit("Ping", INPUT, LATER)
+        ctx:submit("echo", INPUT, OPTIONS)
+      end, { parallel = parallel, lookup = { "by_n" }, emit = { "Ping" } })
+      world:step()
+      return world:hash()
+    end
+    assert.equal(hash(false), hash(true))
+  end)
+
   it("can use captured classes, recursive functions and the library", function()
     local Vector, sqrt = {}, math.sqrt
     Vector.__index = Vector
