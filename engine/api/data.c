@@ -105,7 +105,7 @@ bool neap_world_has(const neap_world *world, neap_entity entity, const char *com
     if (stepper_shuts_out(&world->stepper)) return false;
     const store *store = &world->structure.store;
     const place place = store_locate(store, entity);
-    const schema *schema = component ? map_get(&store->names, component, strlen(component)) : NULL;
+    const schema *schema = component ? map_get_text(&store->names, component) : NULL;
     return schema && place_for(place, schema).chunk;
 }
 

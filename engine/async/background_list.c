@@ -35,7 +35,7 @@ static bool make_state(neap_world *world, background *self, const neap_backgroun
                         "state.%s is a string or an object, which a step can't hold; use an enum "
                         "or an array of u8",
                         f->name);
-    const schema *rival = map_get(&store->names, name, strlen(name));
+    const schema *rival = map_get_text(&store->names, name);
     bool taken = rival && !rival->hidden && !rival->carried;
     VECTOR_EACH (other, &async_of(world)->backgrounds)
         taken |= *other != old && (*other)->state == rival;

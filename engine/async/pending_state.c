@@ -85,7 +85,7 @@ void pending_state_clear(neap_world *world) {
 }
 
 static task *task_named(const neap_world *world, const char *name) {
-    return map_get(&world->structure.task_names, name, strlen(name));
+    return map_get_text(&world->structure.task_names, name);
 }
 
 const schema *pending_state_task_result(const neap_world *world, const char *name) {
@@ -115,8 +115,7 @@ bool mailbox_is_valid(const mailbox *mailbox) {
 
 bool pending_state_restore_step(neap_world *world, const pending_step *step) {
     store *store = world_store(world);
-    const struct system *system =
-        map_get(&world->systems.names.full, step->system, strlen(step->system));
+    const struct system *system = systems_get(world, step->system);
     if (system && tail_of(system))
         return restore_failure(world_store(world), &tail_of(system)->job, step->failure);
     if (!system || !background_of(system)) return true;
@@ -147,7 +146,7 @@ bool pending_state_restore_result(neap_world *world, const pending_result *resul
 }
 
 static background *background_named(const neap_world *world, const char *name) {
-    const struct system *system = map_get(&world->systems.names.full, name, strlen(name));
+    const struct system *system = systems_get(world, name);
     return system ? background_of(system) : NULL;
 }
 

@@ -171,7 +171,7 @@ static size_t run_tail(neap_world *world, declaration *const *systems, size_t co
     if (system->batches.count && run_failed_row(run) == NO_FAILURE) {
         async_job_ready(job, &self->definition, work_on_copy, tick, run->seed, run->dt);
         if (!copy_inputs(self))
-            run_fail(run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+            run_fail_for_memory(run);
         else if (!job_queue_push(&self->executor->queue, &job->item))
             executor_fail_run(self->executor, system);
     }

@@ -107,8 +107,7 @@ static bool build(neap_world *world, task *task, const neap_task_def *def, int32
                                         world->options.threads - (world->options.threads > 1));
     if (!tasks->executor) return false;
     return (VECTOR_RESERVE(&store->memory, &structure->tasks, 1) &&
-            map_put(&store->memory, &structure->task_names, task->signature.name,
-                    strlen(task->signature.name), task)) ||
+            map_put_text(&store->memory, &structure->task_names, task->signature.name, task)) ||
            FAIL_MEMORY(&store->error);
 }
 
@@ -123,7 +122,7 @@ task *tasks_declare(neap_world *world, const neap_task_def *def, int32_t number,
     structure *structure = &world->structure;
     store *store = &structure->store;
     if (!def->name || !*def->name) return FAIL_NULL(&store->error, "a task needs a name");
-    if (map_get(&structure->task_names, def->name, strlen(def->name)))
+    if (map_get_text(&structure->task_names, def->name))
         return FAIL_NULL(&store->error, "there is already a task \"%s\"; rename this one",
                          def->name);
     if (!async_start(world)) return NULL;
@@ -146,7 +145,7 @@ task *tasks_find(neap_world *world, const char *name) {
 void tasks_remove(neap_world *world, task *task) {
     tasks_cancel_all(&async_of(world)->tasks, task);
     tasks_free_cancelled(&async_of(world)->tasks, task);
-    map_remove(&world->structure.task_names, task->signature.name, strlen(task->signature.name));
+    map_remove_text(&world->structure.task_names, task->signature.name);
     VECTOR_REMOVE(&world->structure.tasks, &task->signature);
     task_free(world, task);
 }

@@ -20,7 +20,7 @@ static void run_task_job(context *context, async_job *job) {
         return;
     }
     if (!VECTOR_RESERVE(context->scratch.memory, &context->columns, task->column_count)) {
-        run_fail(context->run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+        run_fail_for_memory(context->run);
         return;
     }
     for (uint32_t i = 0; i < task->column_count; i++)
@@ -66,8 +66,7 @@ static bool sort_requests(neap_world *world, tasks *tasks) {
             ordered &= slot == tasks->sorted.items || compare_requests(slot - 1, slot) < 0;
         }
     }
-    if (!ordered)
-        qsort(tasks->sorted.items, tasks->sorted.count, sizeof(request *), compare_requests);
+    if (!ordered) VECTOR_SORT(&tasks->sorted, compare_requests);
     return true;
 }
 

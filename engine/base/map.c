@@ -73,3 +73,15 @@ void map_free(memory *memory, map *map) {
     memory_free(memory, map->entries);
     *map = (struct map){0};
 }
+
+void *map_get_text(const map *map, const char *key) {
+    return map_get(map, key, strlen(key));
+}
+
+bool map_put_text(memory *memory, map *map, const char *key, void *value) {
+    return map_put(memory, map, key, strlen(key), value);
+}
+
+void map_remove_text(map *map, const char *key) {
+    map_remove(map, key, strlen(key));
+}

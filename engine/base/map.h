@@ -20,3 +20,8 @@ void map_remove(map *map, const void *key, size_t size);
 /* Asks for the memory that a key will be looked for in. `hash` is its XXH3_64bits. */
 void map_prefetch(const map *map, uint64_t hash);
 void map_free(memory *memory, map *map);
+
+/* The same for a key that is a text, without its 0. */
+void *map_get_text(const map *map, const char *key);
+bool map_put_text(memory *memory, map *map, const char *key, void *value);
+void map_remove_text(map *map, const char *key);

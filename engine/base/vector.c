@@ -34,6 +34,14 @@ uint8_t *bytes_append(memory *memory, bytes *bytes, const void *from, size_t siz
 }
 
 bool bits_reserve(memory *memory, bytes *bits, size_t limit) {
-    const size_t size = limit / 8 + 1;
-    return size <= bits->count || bytes_append(memory, bits, NULL, size - bits->count);
+    return VECTOR_EXTEND(memory, bits, limit / 8 + 1);
+}
+
+int compare_u32(const void *left, const void *right) {
+    const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
+}
+
+int compare_texts(const void *left, const void *right) {
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
 }

@@ -3,6 +3,9 @@
 
 #include "base/memory.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #define VECTOR(type)                                                                               \
     struct {                                                                                       \
         type *items;                                                                               \
@@ -21,6 +24,24 @@ bool vector_grow(memory *memory, void *items, size_t *capacity, size_t needed, s
 
 #define VECTOR_PUSH(memory, vector, ...)                                                           \
     (VECTOR_RESERVE(memory, vector, 1) && ((vector)->items[(vector)->count++] = __VA_ARGS__, true))
+
+/* Appends zeroed items until there are at least `length`. False if memory ran out. */
+#define VECTOR_EXTEND(memory, vector, length)                                                      \
+    ((vector)->count >= (length) ||                                                                \
+     (VECTOR_RESERVE(memory, vector, (length) - (vector)->count) &&                                \
+      (memset((vector)->items + (vector)->count, 0,                                                \
+              sizeof *(vector)->items * ((length) - (vector)->count)),                             \
+       (vector)->count = (length))))
+
+/* qsort may not be given the NULL of an empty one. */
+#define VECTOR_SORT(vector, compare)                                                               \
+    ((vector)->count > 1                                                                           \
+         ? qsort((vector)->items, (vector)->count, sizeof *(vector)->items, compare)               \
+         : (void)0)
+
+/* For qsort and bsearch: items that start with a uint32_t, or with a pointer to a text. */
+int compare_u32(const void *left, const void *right);
+int compare_texts(const void *left, const void *right);
 
 /* Gives `to` the items of `from`. False if memory ran out. */
 #define VECTOR_COPY(memory, to, from)                                                              \

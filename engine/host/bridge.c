@@ -59,8 +59,8 @@ uint8_t *neap_bridge_resource(neap_bridge *bridge, int32_t schema) {
 }
 
 static bool remember(lua_vm *vm, bundle *found) {
-    while (vm->bundles.count <= found->id)
-        if (!VECTOR_PUSH(&vm_store(vm)->memory, &vm->bundles, NULL)) return FAIL_MEMORY(vm->error);
+    if (!VECTOR_EXTEND(&vm_store(vm)->memory, &vm->bundles, found->id + 1))
+        return FAIL_MEMORY(vm->error);
     vm->bundles.items[found->id] = found;
     return true;
 }

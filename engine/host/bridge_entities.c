@@ -66,7 +66,8 @@ const char *neap_bridge_spawned_component(neap_bridge *bridge, uint32_t index) {
 
 void neap_bridge_unspawn(neap_bridge *bridge) {
     lua_vm *vm = vm_of(bridge);
-    spawn_undo(vm_store(vm), vm->spawned_table, vm->spawned_count, vm->slots_before_spawn);
+    spawn_undo(&bridge->world->structure, vm->spawned_table, vm->spawned_count,
+               vm->slots_before_spawn);
 }
 
 bool neap_bridge_alive(neap_bridge *bridge, double entity) {

@@ -89,15 +89,9 @@ double neap_bridge_slot_count(neap_bridge *bridge) {
     return (double)vm_store(vm_of(bridge))->entities.slots.count;
 }
 
-void neap_bridge_unspawn_last(neap_bridge *bridge, double number, double slots) {
-    store *store = vm_store(vm_of(bridge));
-    const neap_entity entity = vm_entity(number);
-    VECTOR_EACH (each, &bridge->world->structure.observed) {
-        observer_queue *queue = *each;
-        if (queue->log.count && queue->log.items[queue->log.count - 1].entity == entity)
-            queue->log.count--;
-    }
-    spawn_undo(store, store_locate(store, entity).chunk->table, 1, (size_t)slots);
+void neap_bridge_unspawn_last(neap_bridge *bridge, double entity, double slots) {
+    const place last = store_locate(world_store(bridge->world), vm_entity(entity));
+    spawn_undo(&bridge->world->structure, last.chunk->table, 1, (size_t)slots);
 }
 
 void *neap_bridge_links_copy(neap_bridge *bridge, int32_t id) {

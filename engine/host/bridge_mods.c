@@ -5,7 +5,7 @@
 #include "persist/reshape.h"
 #include "tick/system_registry.h"
 
-void *neap_bridge_reshape_begin(neap_bridge *bridge) {
+neap_snapshot *neap_bridge_reshape_begin(neap_bridge *bridge) {
     return reshape_begin(bridge->world);
 }
 
@@ -13,12 +13,8 @@ bool neap_bridge_reshape(neap_bridge *bridge, int32_t schema, const neap_data_de
     return reshape_schema(bridge->world, vm_schema(vm_of(bridge), schema), def->fields);
 }
 
-bool neap_bridge_reshape_finish(neap_bridge *bridge, void *reshaping) {
-    return reshape_finish(reshaping, bridge->world);
-}
-
-void neap_bridge_reshape_free(void *reshaping) {
-    reshape_free(reshaping);
+bool neap_bridge_reshape_finish(neap_bridge *bridge, const neap_snapshot *state) {
+    return reshape_finish(state, bridge->world);
 }
 
 const char *neap_bridge_schema_name(neap_bridge *bridge, int32_t schema) {

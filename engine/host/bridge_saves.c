@@ -80,8 +80,7 @@ const uint8_t *neap_bridge_first_section(const neap_snapshot *snapshot, size_t *
 bool neap_bridge_declare_switch(neap_bridge *bridge, const char *name, bool on) {
     neap_world *world = bridge->world;
     return neap_world_enable(world, name, on) == NEAP_OK &&
-           system_enable(&world->structure, map_get(&world->systems.names.full, name, strlen(name)),
-                         on, SWITCHED_BY_CODE);
+           system_enable(&world->structure, systems_get(world, name), on, SWITCHED_BY_CODE);
 }
 
 const char *neap_bridge_dump_entity(neap_bridge *bridge, double entity, size_t *size) {

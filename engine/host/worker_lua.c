@@ -134,8 +134,8 @@ bool worker_lua_set_blob(lua_vm *main, uint32_t number, const char *text, size_t
     memory *memory = &vm_store(main)->memory;
     worker_luas *worker_luas = &main->worker_luas;
     /* A system's two come together, as its second may be set while workers read other blobs. */
-    while (worker_luas->blobs.count <= (number | 1))
-        if (!VECTOR_PUSH(memory, &worker_luas->blobs, (blob){0})) return FAIL_MEMORY(main->error);
+    if (!VECTOR_EXTEND(memory, &worker_luas->blobs, (number | 1) + 1))
+        return FAIL_MEMORY(main->error);
     blob *changed = &worker_luas->blobs.items[number];
     if (!text) VECTOR_FREE(memory, &changed->text);
     if (text && !keep_text(memory, &changed->text, text, size)) return FAIL_MEMORY(main->error);

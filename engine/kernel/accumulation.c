@@ -48,15 +48,13 @@ static bool list_columns(store *store, accumulation *self) {
     const size_t count = store->chunks.count;
     if (self->columns.count == count && self->columns_version == store->rows_version) return true;
     self->columns.count = self->targets = 0;
-    if (!VECTOR_RESERVE(&store->memory, &self->columns, count + 1)) return false;
-    memset(self->columns.items, 0, sizeof *self->columns.items * count);
+    if (!VECTOR_EXTEND(&store->memory, &self->columns, count)) return false;
     VECTOR_EACH (table, &self->field->schema->tables) {
         const uint32_t column = table_column(*table, self->field->schema) + self->field->index;
         VECTOR_EACH (chunk, &(*table)->chunks)
             self->columns.items[(*chunk)->id] = (*chunk)->columns[column];
         self->targets += (*table)->rows;
     }
-    self->columns.count = count;
     self->columns_version = store->rows_version;
     return true;
 }
@@ -65,9 +63,9 @@ bool accumulations_begin(store *store, accumulations *all) {
     VECTOR_EACH (self, all) {
         self->runs++;
         self->parts = 1;
-        while (self->logs.count <= store->pool.worker_count)
-            if (!VECTOR_PUSH(&store->memory, &self->logs, NULL)) return FAIL_MEMORY(&store->error);
-        if (!list_columns(store, self)) return FAIL_MEMORY(&store->error);
+        if (!VECTOR_EXTEND(&store->memory, &self->logs, store->pool.worker_count + 1) ||
+            !list_columns(store, self))
+            return FAIL_MEMORY(&store->error);
     }
     return true;
 }

@@ -30,8 +30,7 @@ static bool list_stretches(memory *memory, accumulation *self) {
                 return false;
         }
     }
-    if (self->order.count > 1)
-        qsort(self->order.items, self->order.count, sizeof(log_stretch), compare_rows);
+    VECTOR_SORT(&self->order, compare_rows);
     return true;
 }
 

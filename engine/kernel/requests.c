@@ -6,7 +6,7 @@
 
 task_signature *requests_find(context *context, const char *name) {
     const structure *structure = context->structure;
-    task_signature *found = map_get(&structure->task_names, name, strlen(name));
+    task_signature *found = map_get_text(&structure->task_names, name);
     if (found) return found;
     nearest nearest = {.wanted = name};
     VECTOR_EACH (task, &structure->tasks) nearest_offer(&nearest, (*task)->name);

@@ -68,8 +68,12 @@ static inline uint32_t run_failed_row(const run *run) {
 /* Keeps the failure that is first in row order. Any thread. */
 void run_fail(run *run, uint32_t row, neap_entity entity, neap_status status, const char *message);
 
-/* The same for a crash or a hang. After a hang not even earlier rows start, as each batch of them
- * could cost another deadline. */
+static inline void run_fail_for_memory(run *run) {
+    run_fail(run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+}
+
+/* As run_fail, for a crash or a hang. After a hang not even earlier rows start, as each batch of
+ * them could cost another deadline. */
 void run_fail_as(run *run, uint32_t row, neap_entity entity, failure_kind kind,
                  const char *message);
 

@@ -179,11 +179,6 @@ static void put_events(writer *writer, const event_queue *queue) {
     writer_end(writer);
 }
 
-static int compare_slots(const void *left, const void *right) {
-    const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
-
 /* Lists each link after those that come before it in either of its rings, so that making them in
  * this order makes the same rings. The order in which they were made is one such, so one exists.
  * The first are listed by their sources' slots, as the links' own numbers change in a load. */
@@ -197,7 +192,7 @@ static void order_links(const relation *relation, uint32_t *order, uint8_t *wait
         if (!waits[link]) order[count++] = entity_slot(ends[SOURCE]);
     }
     if (count < relation->rings.count / SORT_COST) {
-        qsort(order, count, sizeof *order, compare_slots);
+        qsort(order, count, sizeof *order, compare_u32);
     } else {
         count = 0;
         for (uint32_t slot = 1; slot < relation->rings.count; slot++) {
@@ -301,10 +296,6 @@ static void put_contents(writer *writer, const strings *strings, bool has_lists)
     VECTOR_FREE(writer->memory, &shared);
 }
 
-static int compare_names(const void *left, const void *right) {
-    return strcmp((*(schema *const *)left)->name, (*(schema *const *)right)->name);
-}
-
 /* The data that is not in tables, in the order of its names. */
 static void put_records(writer *writer, const store *store) {
     schema_list sorted = {writer_scratch(writer, sizeof(schema *) * store->schemas.count), 0, 0};
@@ -312,7 +303,7 @@ static void put_records(writer *writer, const store *store) {
     VECTOR_EACH (schema, &store->schemas)
         if (is_saved(*schema) && (*schema)->kind != KIND_COMPONENT)
             sorted.items[sorted.count++] = *schema;
-    qsort(sorted.items, sorted.count, sizeof(schema *), compare_names);
+    VECTOR_SORT(&sorted, compare_schemas);
     writer->place = 0;
     VECTOR_EACH (each, &sorted) {
         const schema *schema = *each;

@@ -19,6 +19,7 @@ void capture_async(writer *writer);
 
 /* How far the members of one sparse component have been written. */
 typedef struct sparse_cursor {
+    const schema *schema;
     const query *query;
     size_t next; /* of its spans */
 } sparse_cursor;

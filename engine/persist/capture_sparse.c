@@ -5,12 +5,6 @@
 #include "storage/value.h"
 #include <stdlib.h>
 
-static int compare_names(const void *left, const void *right) {
-    const query *a = ((const sparse_cursor *)left)->query,
-                *b = ((const sparse_cursor *)right)->query;
-    return strcmp(a->terms[0]->name, b->terms[0]->name);
-}
-
 sparse_cursor *capture_sparse_begin(writer *writer) {
     store *store = world_store(writer->world);
     sparse_cursor *cursors = writer_scratch(writer, sizeof *cursors * (store->sparse.count + 1));
@@ -21,9 +15,9 @@ sparse_cursor *capture_sparse_begin(writer *writer) {
         query *query =
             query_find(store, &(schema_list){&schema, 1, 1}, &(schema_list){0}, &(schema_list){0});
         writer->failed = !query || !query_refresh(store, query);
-        if (!writer->failed) cursors[count++].query = query;
+        if (!writer->failed) cursors[count++] = (sparse_cursor){schema, query, 0};
     }
-    if (count) qsort(cursors, count, sizeof *cursors, compare_names);
+    if (count) qsort(cursors, count, sizeof *cursors, compare_schemas);
     return cursors;
 }
 
@@ -81,7 +75,7 @@ void capture_sparse(writer *writer, sparse_cursor *cursors, const chunk *chunk) 
         while (cursor->next < spans->count && spans->items[cursor->next].chunk == chunk)
             cursor->next++;
         if (cursor->next > first)
-            put_members(writer, cursor->query->terms[0], &spans->items[first],
+            put_members(writer, cursor->schema, &spans->items[first],
                         &spans->items[cursor->next - 1]);
     }
     writer->defers = defers;

@@ -12,7 +12,7 @@ typedef struct noted_system {
 } noted_system;
 
 struct checkpoint {
-    memory memory; /* not counted against the world's limit */
+    memory memory;
     arena arena;
     bytes body;
     VECTOR(noted_system) systems; /* in the order declared */
@@ -50,11 +50,10 @@ static bool note_declarations(checkpoint *self, neap_world *world) {
 
 checkpoint *checkpoint_take(neap_world *world) {
     store *store = world_store(world);
-    memory outer;
-    memory_init(&outer, store->memory.allocator, SIZE_MAX);
+    memory outer = store_memory_apart(store);
     checkpoint *self = memory_alloc(&outer, sizeof *self);
     if (!self) return FAIL_MEMORY_NULL(&store->error);
-    memory_init(&self->memory, store->memory.allocator, SIZE_MAX);
+    self->memory = store_memory_apart(store);
     self->arena.memory = &self->memory;
     if (!capture_whole(world, &self->memory, &self->body) ||
         !(note_declarations(self, world) || FAIL_MEMORY(&store->error))) {
@@ -81,17 +80,13 @@ static void take_back_declarations(const checkpoint *self, neap_world *world) {
     world->systems.phases.list.count = self->phases.count;
 }
 
-static struct system *find_system(const neap_world *world, const noted_system *noted) {
-    return map_get(&world->systems.names.full, noted->name, strlen(noted->name));
-}
-
 static bool order_systems(const checkpoint *self, neap_world *world) {
     bool same = world->systems.all.count == self->systems.count;
-    VECTOR_EACH (noted, &self->systems) same = same && find_system(world, noted);
+    VECTOR_EACH (noted, &self->systems) same = same && systems_get(world, noted->name);
     if (!same) return FAIL(&world_store(world)->error, "its systems are not the ones that it had");
     world->systems.all.count = world->systems.observers.count = 0;
     VECTOR_EACH (noted, &self->systems) {
-        struct system *system = find_system(world, noted);
+        struct system *system = systems_get(world, noted->name);
         world->systems.all.items[world->systems.all.count++] = system;
         if (system->body.observes)
             world->systems.observers.items[world->systems.observers.count++] = system;
@@ -106,7 +101,7 @@ bool checkpoint_restore(checkpoint *self, neap_world *world) {
     take_back_declarations(self, world);
     if (!load_whole(world, &self->body, NULL)) return false;
     VECTOR_EACH (noted, &self->systems) {
-        struct system *system = find_system(world, noted);
+        struct system *system = systems_get(world, noted->name);
         system->state.is_declared_off = noted->is_declared_off;
         if (system->body.observes &&
             !(copy_observer_queue(&store->memory, &system->observed, &noted->observed) &&

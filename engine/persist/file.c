@@ -97,11 +97,9 @@ bool file_pack(memory *memory, const bytes *body, bytes *packed) {
     return fine;
 }
 
-/* Its memory is apart from the world's, so that a world at its limit can still be saved. */
 static bool write_world(neap_world *world, FILE *file) {
     store *store = world_store(world);
-    memory memory;
-    memory_init(&memory, store->memory.allocator, machine_memory());
+    memory memory = store_memory_apart(store);
     packer packer = {
         .memory = &memory, .error = &store->error, .file = file, .zstd = ZSTD_createCCtx()};
     XXH3_64bits_reset(&packer.checksum);

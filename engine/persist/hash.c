@@ -345,7 +345,7 @@ static bool add_script_data(hasher *hasher, neap_world *world) {
     const script_hooks *hooks = world->script.hooks;
     object_uses *uses = &hasher->objects;
     if (!hooks || hasher->out_of_memory) return true;
-    if (uses->count) qsort(uses->items, uses->count, sizeof *uses->items, compare_uses);
+    VECTOR_SORT(uses, compare_uses);
     if (!hooks->write(world, uses, true, &hasher->store->memory, &hasher->item)) return false;
     if (hasher->item.count) add_item(hasher, 1);
     return true;

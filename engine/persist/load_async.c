@@ -42,12 +42,12 @@ void read_step(loader *loader) {
 
 /* How many results of a task have been read, this one included; 0 if memory ran out. */
 static size_t count_result(loader *loader, const char *task) {
-    size_t *count = map_get(&loader->result_counts, task, strlen(task));
+    size_t *count = map_get_text(&loader->result_counts, task);
     if (count) return ++*count;
     count = loader_alloc(loader, 1, sizeof *count);
     if (!count) return 0;
-    loader_has_room(
-        loader, map_put(&loader->store->memory, &loader->result_counts, task, strlen(task), count));
+    loader_has_room(loader,
+                    map_put_text(&loader->store->memory, &loader->result_counts, task, count));
     return *count = 1;
 }
 
@@ -80,8 +80,7 @@ static size_t record_bytes(const loader *loader, const schema *schema, const uin
 }
 
 static void keep_result(loader *loader, const pending_result *result, size_t count) {
-    const task *task =
-        map_get(&loader->world->structure.task_names, result->task, strlen(result->task));
+    const task *task = map_get_text(&loader->world->structure.task_names, result->task);
     if (count > task->queue && !loader->failed)
         loader_check(loader, FAIL_LIMIT(&loader->store->error,
                                         "task \"%s\" has more requests pending than its %u; raise "

@@ -42,7 +42,7 @@ void loader_claim(loader *loader, saved_schema *saved, schema *now) {
 }
 
 saved_schema *loader_find_saved(const loader *loader, const char *name) {
-    return map_get(&loader->schema_names, name, strlen(name));
+    return map_get_text(&loader->schema_names, name);
 }
 
 static double number_of(const loader *loader, neap_type type, const uint8_t *value) {
@@ -118,11 +118,11 @@ static schema *declare(loader *loader, const saved_schema *saved, const char *na
 }
 
 static void unname(store *store, const schema *schema) {
-    map_remove(&store->names, schema->name, strlen(schema->name));
+    map_remove_text(&store->names, schema->name);
 }
 
 static bool is_taken(const loader *loader, const saved_schema *saved, const char *name) {
-    const schema *found = map_get(&loader->store->names, name, strlen(name));
+    const schema *found = map_get_text(&loader->store->names, name);
     const saved_schema *other = loader_find_saved(loader, name);
     return (found && (!found->carried || loader_saved_as(loader, found))) ||
            (other && other != saved && !other->is_merged);
@@ -147,7 +147,7 @@ void carry_schema(loader *loader, saved_schema *saved, const char *name) {
     while (!loader->failed && is_taken(loader, saved, name))
         name = loader_derived_name(loader, name, "more");
     if (loader->failed) return;
-    schema *old = map_get(&loader->store->names, name, strlen(name));
+    schema *old = map_get_text(&loader->store->names, name);
     schema *owner = saved->flags & SAVED_CARRIED_FIELD ? saved->within->now : NULL;
     schema *now = !old || old->owner == owner ? declare(loader, saved, name, fields) : NULL;
     if (old) old->carried = true;
@@ -175,8 +175,7 @@ void restore_displaced(loader *loader) {
         if (!displaced) continue;
         unname(store, displaced);
         /* The map has had room for it. */
-        (void)map_put(&store->memory, &store->names, displaced->name, strlen(displaced->name),
-                      displaced);
+        (void)map_put_text(&store->memory, &store->names, displaced->name, displaced);
     }
 }
 

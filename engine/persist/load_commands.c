@@ -23,7 +23,7 @@ static void add_item(loader *loader, item item) {
 
 static const prefab *take_prefab(loader *loader) {
     const char *name = take_name(loader);
-    const prefab *found = map_get(&loader->world->structure.prefab_names, name, strlen(name));
+    const prefab *found = map_get_text(&loader->world->structure.prefab_names, name);
     if (*name && !found)
         loader_note(loader, "dropped: a waiting spawn's prefab \"%s\", which nothing declares",
                     name);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 static schema *find_declared(const loader *loader, const char *name) {
-    schema *found = map_get(&loader->store->names, name, strlen(name));
+    schema *found = map_get_text(&loader->store->names, name);
     return found && !found->carried ? found : NULL;
 }
 

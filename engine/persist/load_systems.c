@@ -8,10 +8,6 @@
 
 #include <string.h>
 
-static struct system *find(const loader *loader, const char *name) {
-    return map_get(&loader->world->systems.names.full, name, strlen(name));
-}
-
 static void add_once(loader *loader, map *set, const char *name, size_t length) {
     if (!map_get(set, name, length))
         loader_has_room(loader, map_put(&loader->store->memory, set, name, length, set));
@@ -20,7 +16,7 @@ static void add_once(loader *loader, map *set, const char *name, size_t length) 
 void list_system(loader *loader) {
     const char *name = take_name(loader);
     const namesake *only = names_namesakes(&loader->world->systems.names, name);
-    if (find(loader, name))
+    if (systems_get(loader->world, name))
         add_once(loader, &loader->system_names, name, strlen(name));
     else if (only && !only->next)
         add_once(loader, &loader->bare_packs, only->name, only->pack_length);
@@ -28,11 +24,11 @@ void list_system(loader *loader) {
 
 const char *take_system_name(loader *loader) {
     const char *name = take_name(loader);
-    if (find(loader, name)) return name;
+    if (systems_get(loader->world, name)) return name;
     candidates candidates = {0};
     for (const namesake *each = names_namesakes(&loader->world->systems.names, name); each;
          each = each->next)
-        if (!map_get(&loader->system_names, each->name, strlen(each->name)))
+        if (!map_get_text(&loader->system_names, each->name))
             candidates_offer(loader, &candidates, each->name, each->pack_length);
     return candidates.count == 1 ? candidates.name : name;
 }
@@ -61,7 +57,8 @@ static void report_pairs(loader *loader, const char *name, const char *what, con
 
 void read_system(loader *loader) {
     const char *name = take_system_name(loader);
-    saved_system saved = {.now = find(loader, name), .enabled = take_up_to(loader, 1)};
+    saved_system saved = {.now = systems_get(loader->world, name),
+                          .enabled = take_up_to(loader, 1)};
     saved.watches = take_pairs(loader, KIND_COMPONENT | KIND_RESOURCE, &saved.watch_count);
     saved.readers = take_pairs(loader, KIND_EVENT, &saved.reader_count);
     /* Format 1 doesn't say. */
@@ -101,7 +98,7 @@ static void read_news(loader *loader, bool is_owed) {
     if (loader->failed) return;
     report(loader, name, schema ? "entities that have lost" : "entities owed a change",
            schema ? schema->name : NULL, saved.count);
-    const struct system *now = find(loader, name);
+    const struct system *now = systems_get(loader->world, name);
     if (!now || (schema && !schema->now)) return;
     saved.now =
         (is_owed ? selection_owed : selection_removed)(&now->rows, schema ? schema->now : NULL);
@@ -127,7 +124,7 @@ void read_runs(loader *loader) {
     /* They are listed in the order of their own sections. */
     size_t at = 0;
     for (size_t left = take_count(loader); left && !loader->failed; left--) {
-        const struct system *now = find(loader, take_system_name(loader));
+        const struct system *now = systems_get(loader->world, take_system_name(loader));
         const bool commanded = take_up_to(loader, 1);
         const uint64_t repeats = take_number(loader);
         while (now && at < loader->systems.count && loader->systems.items[at].now != now) at++;
@@ -173,7 +170,8 @@ static void read_notification(loader *loader, observer_queue *into) {
 
 void read_observer(loader *loader) {
     const char *name = take_system_name(loader);
-    saved_observer saved = {.now = find(loader, name), .unentered_count = take_count(loader)};
+    saved_observer saved = {.now = systems_get(loader->world, name),
+                            .unentered_count = take_count(loader)};
     saved.unentered = take_array(loader, saved.unentered_count, WORD);
     for (size_t i = 0; !loader->failed && i < saved.unentered_count; i++)
         loader_expect(loader, loader_is_alive(loader, saved.unentered[i]), "an entity is dead");
@@ -232,7 +230,7 @@ static void place_system(const loader *loader, const saved_system *saved) {
      */
     const char *bare = names_bare(&system->declaration);
     system_set_stream(system, bare != system->declaration.name &&
-                                  (saved->has_full_stream || find(loader, bare)));
+                                  (saved->has_full_stream || systems_get(loader->world, bare)));
     system_mark_commanded(system, saved->commanded);
     system->state.repeats = saved->repeats;
     system->rows.lookups.seen = saved->lookups_seen;

@@ -111,7 +111,7 @@ const uint8_t **take_columns(loader *loader, const saved_schema *schema, uint64_
 
 bool loader_purges(const loader *loader, const char *name) {
     const purge_list *purged = loader->source.purged;
-    return purged && (purged->has_all || map_get(&purged->names, name, strlen(name)));
+    return purged && (purged->has_all || map_get_text(&purged->names, name));
 }
 
 bool loader_purges_value(loader *loader, const field *field, size_t number) {

@@ -10,17 +10,16 @@
 
 typedef VECTOR(neap_entity) entity_list;
 
-static bool drop(neap_world *world, memory *memory, const purge_list *purged) {
+static bool drop(neap_world *world, const purge_list *purged) {
+    memory memory = store_memory_apart(world_store(world));
     bytes body = {0};
-    const bool done = capture_whole(world, memory, &body) && load_whole(world, &body, purged);
-    VECTOR_FREE(memory, &body);
+    const bool done = capture_whole(world, &memory, &body) && load_whole(world, &body, purged);
+    VECTOR_FREE(&memory, &body);
     return done;
 }
 
 bool purge_all(neap_world *world) {
-    memory memory;
-    memory_init(&memory, world_store(world)->memory.allocator, machine_memory());
-    return drop(world, &memory, &(purge_list){.has_all = true});
+    return drop(world, &(purge_list){.has_all = true});
 }
 
 static bool list_members(memory *memory, const schema *schema, entity_list *members) {
@@ -80,7 +79,7 @@ static int compare_ids(const void *left, const void *right) {
 /* They go in the order of their ids, since that of a schema's tables depends on history. */
 static bool despawn_empty(structure *structure, entity_list *losers, bytes *doomed) {
     store *store = &structure->store;
-    if (losers->count) qsort(losers->items, losers->count, sizeof(neap_entity), compare_ids);
+    VECTOR_SORT(losers, compare_ids);
     VECTOR_EACH (entity, losers) bits_put(doomed, entity_slot(*entity), is_empty(store, *entity));
     VECTOR_EACH (entity, losers)
         if (bits_has(doomed, entity_slot(*entity)) &&
@@ -95,15 +94,14 @@ static bool despawn_empty(structure *structure, entity_list *losers, bytes *doom
 
 bool purge_named(neap_world *world, const char *names, uint32_t *despawned) {
     store *store = world_store(world);
-    memory memory;
-    memory_init(&memory, store->memory.allocator, machine_memory());
+    memory memory = store_memory_apart(store);
     purge_list purged = {0};
     entity_list losers = {0};
     bytes doomed = {0};
     bool done = true;
     for (; done && *names; names += strlen(names) + 1) {
-        const schema *schema = map_get(&store->names, names, strlen(names));
-        done = map_put(&memory, &purged.names, names, strlen(names), &purged) &&
+        const schema *schema = map_get_text(&store->names, names);
+        done = map_put_text(&memory, &purged.names, names, &purged) &&
                (!schema || !schema->carried || schema->owner ||
                 list_members(&memory, schema, &losers));
     }
@@ -111,7 +109,7 @@ bool purge_named(neap_world *world, const char *names, uint32_t *despawned) {
     done = ((done && VECTOR_RESERVE(&memory, &losers, losers.count + 1) &&
              bits_reserve(&memory, &doomed, store->entities.slots.count)) ||
             FAIL_MEMORY(&store->error)) &&
-           drop(world, &memory, &purged) && despawn_empty(&world->structure, &losers, &doomed);
+           drop(world, &purged) && despawn_empty(&world->structure, &losers, &doomed);
     *despawned = before - store_entity_count(store);
     VECTOR_FREE(&memory, &doomed);
     VECTOR_FREE(&memory, &losers);

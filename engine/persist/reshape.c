@@ -2,16 +2,12 @@
 
 #include "persist/capture.h"
 #include "persist/load.h"
+#include "persist/snapshot.h"
 #include "persist/transfer.h"
 #include "storage/index.h"
 #include "tick/sync.h"
 
 #include <string.h>
-
-struct reshaping {
-    memory memory; /* not counted against the world's limit */
-    bytes body;
-};
 
 static bool remove_entities(neap_world *world, memory *memory) {
     if (!store_entity_count(world_store(world))) return true;
@@ -23,17 +19,14 @@ static bool remove_entities(neap_world *world, memory *memory) {
     return done;
 }
 
-reshaping *reshape_begin(neap_world *world) {
+neap_snapshot *reshape_begin(neap_world *world) {
     store *store = world_store(world);
-    memory outer;
-    memory_init(&outer, store->memory.allocator, SIZE_MAX);
-    reshaping *self = memory_alloc(&outer, sizeof *self);
-    if (!self) return FAIL_MEMORY_NULL(&store->error);
-    memory_init(&self->memory, store->memory.allocator, SIZE_MAX);
+    neap_snapshot *self = snapshot_new(store);
+    if (!self) return NULL;
     /* Unlike capture_whole, this has what observers have yet to be told. */
     writer writer = {.world = world, .memory = &self->memory, .body = &self->body, .whole = true};
     if (!capture_world(&writer) || !remove_entities(world, &self->memory)) {
-        reshape_free(self);
+        snapshot_free(self);
         return NULL;
     }
     sync_discard(world);
@@ -106,15 +99,9 @@ bool reshape_schema(neap_world *world, schema *schema, const neap_field_def *fie
     return true;
 }
 
-bool reshape_finish(const reshaping *self, neap_world *world) {
+bool reshape_finish(const neap_snapshot *self, neap_world *world) {
     if (load_whole(world, &self->body, NULL)) return true;
     /* A load that fails leaves the tables that it has made. */
     tables_drop_from(world_store(world), 0);
     return false;
-}
-
-void reshape_free(reshaping *self) {
-    VECTOR_FREE(&self->memory, &self->body);
-    memory outer = {.allocator = self->memory.allocator};
-    memory_free(&outer, self);
 }

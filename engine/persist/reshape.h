@@ -8,15 +8,13 @@
 
 #include "tick/world.h"
 
-typedef struct reshaping reshaping;
-
-/* Takes the state out of the world. NULL with the store's error set, and the world as it was. */
-reshaping *reshape_begin(neap_world *world);
+/* Takes the state out of the world, as a snapshot that is only for reshape_finish and
+ * snapshot_free. NULL with the store's error set, and the world as it was. */
+neap_snapshot *reshape_begin(neap_world *world);
 
 /* A field that keeps its name must keep its type and size. False with the store's error set, and
  * the schema as it was. */
 bool reshape_schema(neap_world *world, schema *schema, const neap_field_def *fields);
 
 /* Puts the state back, and calls no observer. After a failure it can be tried again. */
-bool reshape_finish(const reshaping *self, neap_world *world);
-void reshape_free(reshaping *self);
+bool reshape_finish(const neap_snapshot *self, neap_world *world);

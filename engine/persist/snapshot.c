@@ -5,11 +5,10 @@
 #include "persist/file.h"
 
 neap_snapshot *snapshot_new(store *store) {
-    memory outer;
-    memory_init(&outer, store->memory.allocator, machine_memory());
+    memory outer = store_memory_apart(store);
     neap_snapshot *made = memory_alloc(&outer, sizeof *made);
     if (!made) return FAIL_MEMORY_NULL(&store->error);
-    memory_init(&made->memory, outer.allocator, outer.limit);
+    made->memory = store_memory_apart(store);
     return made;
 }
 

@@ -51,8 +51,7 @@ static void transfer_stats(neap_world *old, neap_world *new_world) {
     new_world->structure.dropped = old->structure.dropped;
     VECTOR_EACH (each, &new_world->systems.all) {
         struct system *now = *each;
-        const struct system *was =
-            map_get(&old->systems.names.full, now->def.name, strlen(now->def.name));
+        const struct system *was = systems_get(old, now->def.name);
         if (!was || background_of(now)) continue;
         now->stats.runs = was->stats.runs;
         now->stats.total_rows = was->stats.total_rows;
@@ -72,8 +71,7 @@ static bool move_or_copy(state_transfer *transfer, arena *arena, bool spares_old
 }
 
 bool transfer_state(state_transfer *transfer, bool spares_old) {
-    memory memory; /* not counted against either world's limit */
-    memory_init(&memory, world_store(transfer->old)->memory.allocator, SIZE_MAX);
+    memory memory = store_memory_apart(world_store(transfer->old));
     arena arena = {.memory = &memory};
     const bool done = move_or_copy(transfer, &arena, spares_old);
     arena_free(&arena);

@@ -46,7 +46,7 @@ void transfer_end(state_transfer *transfer);
 
 /* The schema of this world that has the same name, or NULL. */
 static inline schema *schema_in(neap_world *world, const schema *schema) {
-    return map_get(&world_store(world)->names, schema->name, strlen(schema->name));
+    return map_get_text(&world_store(world)->names, schema->name);
 }
 
 /* As capture_whole, but leaves out the ids, rows and links, which can be moved instead. */

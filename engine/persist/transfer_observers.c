@@ -7,8 +7,7 @@
 #include "tick/sync.h"
 
 static struct system *observer_named(const neap_world *world, const struct system *like) {
-    struct system *found =
-        map_get(&world->systems.names.full, like->def.name, strlen(like->def.name));
+    struct system *found = systems_get(world, like->def.name);
     return found && found->body.observes ? found : NULL;
 }
 

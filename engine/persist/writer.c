@@ -145,11 +145,10 @@ void writer_stamps(writer *writer, const schema *schema, const uint32_t *stamps,
 /* Handles depend on timing, so a string is numbered by when it is first met. */
 static void number_strings(writer *writer, neap_string *values, size_t count) {
     const uint32_t limit = strings_limit(&world_store(writer->world)->strings);
-    while (writer->string_numbers.count < limit)
-        if (!VECTOR_PUSH(writer->memory, &writer->string_numbers, 0)) {
-            check(writer, NULL);
-            return;
-        }
+    if (!VECTOR_EXTEND(writer->memory, &writer->string_numbers, limit)) {
+        check(writer, NULL);
+        return;
+    }
     for (neap_string *value = values; value < values + count; value++) {
         if (*value >= limit) *value = 0;
         if (!*value) continue;

@@ -22,11 +22,11 @@ static const char *bare_of(const namesake *entry) {
 }
 
 declaration *names_get(const system_names *names, const char *name) {
-    return map_get(&names->full, name, strlen(name));
+    return map_get_text(&names->full, name);
 }
 
 const namesake *names_namesakes(const system_names *names, const char *bare) {
-    return map_get(&names->bare, bare, strlen(bare));
+    return map_get_text(&names->bare, bare);
 }
 
 static bool add_bare(memory *memory, system_names *names, const char *name, const char *bare) {
@@ -44,16 +44,16 @@ static bool add_bare(memory *memory, system_names *names, const char *name, cons
 
 bool names_add(memory *memory, system_names *names, declaration *system) {
     const char *name = system->name, *bare = names_bare(system);
-    if (!map_put(memory, &names->full, name, strlen(name), system)) return false;
+    if (!map_put_text(memory, &names->full, name, system)) return false;
     if (bare == name || add_bare(memory, names, name, bare)) return true;
-    map_remove(&names->full, name, strlen(name));
+    map_remove_text(&names->full, name);
     return false;
 }
 
 void names_remove(memory *memory, system_names *names, const declaration *system) {
     const char *bare = names_bare(system);
     const size_t length = strlen(bare);
-    map_remove(&names->full, system->name, strlen(system->name));
+    map_remove_text(&names->full, system->name);
     if (bare == system->name) return;
     namesake *first = map_get(&names->bare, bare, length), **link = &first;
     while (strcmp((*link)->name, system->name) != 0) link = &(*link)->next;

@@ -157,7 +157,7 @@ schema *grid_declare(store *store, const neap_grid_def *def) {
     }
     if (make_cells(store, &described)) return schema;
     if (schema->grid) grid_free(schema->grid);
-    map_remove(&store->names, schema->name, strlen(schema->name));
+    map_remove_text(&store->names, schema->name);
     store->schemas.count--;
     schema_free(store, schema);
     return NULL;

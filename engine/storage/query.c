@@ -8,7 +8,7 @@ static int compare_ids(const void *a, const void *b) {
 }
 
 static void append_terms(query *query, schema_list *list) {
-    if (list->count) qsort(list->items, list->count, sizeof(schema *), compare_ids);
+    VECTOR_SORT(list, compare_ids);
     VECTOR_EACH (term, list) query->has_sparse |= (*term)->sparse != NULL;
     for (size_t i = 0; i < list->count; i++)
         if (i == 0 || list->items[i] != list->items[i - 1])

@@ -13,8 +13,7 @@ static size_t words_for(const chunk *chunk) {
 }
 
 bool query_sparse_reserve(store *store, size_t rows, size_t chunks) {
-    while (store->chunk_bits.count < store->chunks.count)
-        if (!VECTOR_PUSH(&store->memory, &store->chunk_bits, NULL)) return false;
+    if (!VECTOR_EXTEND(&store->memory, &store->chunk_bits, store->chunks.count)) return false;
     return VECTOR_RESERVE(&store->memory, &store->row_bits, rows / BITS + chunks + 1);
 }
 

@@ -29,16 +29,11 @@ void removed_clear(removed_set *set) {
 }
 
 bool removed_reserve_slots(store *store, removed_set *set, size_t slots) {
-    if (slots <= set->entries.count) return true;
-    const size_t extra = round_up(slots, REMOVED_BLOCK) - set->entries.count;
-    if (!VECTOR_RESERVE(&store->memory, &set->entries, extra) ||
-        !VECTOR_RESERVE(&store->memory, &set->blocks, extra / REMOVED_BLOCK))
-        return FAIL_MEMORY(&store->error);
-    memset(set->entries.items + set->entries.count, 0, sizeof(uint32_t) * extra);
-    set->entries.count += extra;
-    while (set->blocks.count < set->entries.count / REMOVED_BLOCK)
-        atomic_init(&set->blocks.items[set->blocks.count++], false);
-    return true;
+    const size_t length = round_up(slots, REMOVED_BLOCK);
+    /* Entries must never lack a block, and a block with no entries is never marked. */
+    return (VECTOR_EXTEND(&store->memory, &set->blocks, length / REMOVED_BLOCK) &&
+            VECTOR_EXTEND(&store->memory, &set->entries, length)) ||
+           FAIL_MEMORY(&store->error);
 }
 
 void removed_put(removed_set *set, neap_entity entity) {
@@ -120,15 +115,12 @@ void removed_settle(const store *store, neap_entity entity) {
 }
 
 static bool list_row(memory *memory, removed_rows *rows, place at) {
-    while (rows->starts.count <= at.chunk->id)
-        if (!VECTOR_PUSH(memory, &rows->starts, 0)) return false;
+    if (!VECTOR_EXTEND(memory, &rows->starts, at.chunk->id + 1)) return false;
     size_t *start = &rows->starts.items[at.chunk->id];
     if (!*start) {
-        const size_t count = at.chunk->count / BITS + 1;
-        if (!VECTOR_RESERVE(memory, &rows->words, count)) return false;
-        memset(rows->words.items + rows->words.count, 0, sizeof(uint64_t) * count);
-        *start = 1 + rows->words.count;
-        rows->words.count += count;
+        const size_t first = rows->words.count;
+        if (!VECTOR_EXTEND(memory, &rows->words, first + at.chunk->count / BITS + 1)) return false;
+        *start = 1 + first;
     }
     rows->words.items[*start - 1 + at.row / BITS] |= UINT64_C(1) << at.row % BITS;
     return true;
@@ -146,13 +138,10 @@ bool removed_list_rows(store *store, const removed_set *sets, uint32_t count, re
 
 bool removed_list_one(store *store, const removed_set *sets, uint32_t count, neap_entity entity,
                       removed_rows *rows) {
-    const size_t slot = entity_slot(entity);
     rows->starts.count = rows->words.count = 0;
     for (const removed_set *set = sets; set < sets + count; set++) {
-        const uint32_t entry = slot < set->entries.count ? set->entries.items[slot] : 0;
         const place at = removed_locate(store, set, entity);
-        if ((entry & ~REMOVED_UNSETTLED) == (entity >> SLOT_BITS) + 1 && at.chunk)
-            return list_row(&store->memory, rows, at);
+        if (removed_has(set, entity) && at.chunk) return list_row(&store->memory, rows, at);
     }
     return true;
 }

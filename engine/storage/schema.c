@@ -14,6 +14,10 @@ const char *schema_kind_name(schema_kind kind) {
     return kind & KIND_RELATION ? "relation" : "index";
 }
 
+int compare_schemas(const void *left, const void *right) {
+    return strcmp((*(schema *const *)left)->name, (*(schema *const *)right)->name);
+}
+
 bool schema_allows_byte(unsigned char byte) {
     return byte >= 0x80 || isalnum(byte) || byte == '_' || byte == '-' || byte == ':';
 }
@@ -36,10 +40,6 @@ bool schema_check_name(store *store, const char *what, const char *name) {
     return check_name(store, what, name, false);
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static bool copy_enum(store *store, schema *schema, field *field, const char *const *values) {
     uint32_t count = 0;
     while (values && values[count] && count <= ENUM_LIMIT) count++;
@@ -53,7 +53,7 @@ static bool copy_enum(store *store, schema *schema, field *field, const char *co
         if (!arena_text(&schema->arena, values[i], &field->values[i]))
             return FAIL_MEMORY(&store->error);
     const char **sorted = memcpy(field->values + count, field->values, sizeof(char *) * count);
-    qsort(sorted, count, sizeof *sorted, compare_names);
+    qsort(sorted, count, sizeof *sorted, compare_texts);
     for (uint32_t i = 1; i < count; i++)
         if (strcmp(sorted[i - 1], sorted[i]) == 0)
             return FAIL(&store->error, "the enum %s.%s lists \"%s\" twice", schema->name,
@@ -68,7 +68,7 @@ static const field *field_above(const schema *schema, const char *name) {
     for (const char *dot = strchr(name, '.'); dot && !found; dot = strchr(dot + 1, '.')) {
         snprintf(group, sizeof group, "%.*s", (int)(dot - name), name);
         found = bsearch(&(const char *){group}, schema->fields, schema->field_count, sizeof(field),
-                        compare_names);
+                        compare_texts);
     }
     return found;
 }
@@ -167,7 +167,7 @@ static bool lay_out(store *store, schema *schema, const neap_field_def *defs) {
     schema->fields = arena_alloc(&schema->arena, sizeof(field) * count);
     if (!sorted || !schema->fields) return FAIL_MEMORY(&store->error);
     for (uint32_t i = 0; i < count; i++) sorted[i] = defs[i];
-    qsort(sorted, count, sizeof *sorted, compare_names); /* the name is the first member */
+    qsort(sorted, count, sizeof *sorted, compare_texts); /* the name is the first member */
     for (uint32_t i = 0; i < count; i++)
         if (!add_field(store, schema, &sorted[i])) return false;
 
@@ -266,7 +266,7 @@ static bool enrol(store *store, schema *schema, bool is_sparse) {
     schema->id = (uint32_t)store->schemas.count;
     if (!VECTOR_RESERVE(&store->memory, &store->schemas, 1) ||
         (is_sparse && !sparse_start(store, schema)) ||
-        !map_put(&store->memory, &store->names, schema->name, strlen(schema->name), schema))
+        !map_put_text(&store->memory, &store->names, schema->name, schema))
         return FAIL_MEMORY(&store->error);
     store->schemas.items[store->schemas.count++] = schema;
     return true;
@@ -287,7 +287,7 @@ schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def)
                      .saves_values = def->shared && def->transient,
                      .transient = def->transient,
                      .clock = 1};
-    schema *old = map_get(&store->names, def->name, strlen(def->name));
+    schema *old = map_get_text(&store->names, def->name);
     const bool is_sparse = kind == KIND_COMPONENT && (def->sparse || def->transient);
     const bool built = build(store, made, def);
     if (built && !old && enrol(store, made, is_sparse)) return made;
@@ -310,8 +310,8 @@ bool schema_set_fields(store *store, schema *schema, const neap_field_def *field
 }
 
 void schema_undeclare(store *store, schema *schema) {
-    if (map_get(&store->names, schema->name, strlen(schema->name)) == schema)
-        map_remove(&store->names, schema->name, strlen(schema->name));
+    if (map_get_text(&store->names, schema->name) == schema)
+        map_remove_text(&store->names, schema->name);
     schema->name = "";
     schema->carried = false;
     schema->undeclared = schema->transient = true;
@@ -326,7 +326,7 @@ void schema_free(store *store, schema *schema) {
 }
 
 schema *schema_search(const store *store, const char *name, unsigned kinds, neap_error *error) {
-    schema *found = map_get(&store->names, name, strlen(name));
+    schema *found = map_get_text(&store->names, name);
     if (found && found->carried) found = NULL;
     if (found && found->hidden)
         return FAIL_NULL(error, "\"%s\" belongs to a background step; use collect and apply", name);
@@ -351,7 +351,7 @@ schema *schema_find(store *store, const char *name, unsigned kinds) {
 
 const field *schema_field(store *store, const schema *schema, const char *name) {
     const field *found =
-        bsearch(&name, schema->fields, schema->field_count, sizeof(field), compare_names);
+        bsearch(&name, schema->fields, schema->field_count, sizeof(field), compare_texts);
     if (found) return found;
     nearest nearest = {.wanted = name};
     const size_t length = strlen(name);

@@ -138,5 +138,8 @@ bool schema_allows_byte(unsigned char byte);
 /* Removes the schema's name, and leaves it out of hashes and saves. Pointers to it stay valid. */
 void schema_undeclare(store *store, schema *schema);
 
+/* For qsort: orders items that start with a pointer to a schema by its name. */
+int compare_schemas(const void *left, const void *right);
+
 const char *schema_kind_name(schema_kind kind);
 void schema_free(store *store, schema *schema);

@@ -50,6 +50,10 @@ void *store_scratch(store *store, size_t size) {
     return scratch->items;
 }
 
+memory store_memory_apart(const store *store) {
+    return (memory){.allocator = store->memory.allocator, .limit = machine_memory()};
+}
+
 uint32_t store_entity_count(const store *store) {
     uint32_t count = 0;
     VECTOR_EACH (table, &store->tables) count += (*table)->rows;

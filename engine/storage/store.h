@@ -77,6 +77,10 @@ static inline place store_locate(const store *store, neap_entity entity) {
  * and the next call reuses it. */
 void *store_scratch(store *store, size_t size);
 
+/* Memory from the same allocator that doesn't count against the world's limit, so that a world at
+ * that limit can still be saved, reloaded or rolled back. */
+memory store_memory_apart(const store *store);
+
 uint32_t store_entity_count(const store *store);
 
 /* Gathers one row's component into a record whose padding is already zero. */

@@ -75,8 +75,7 @@ bool stream_sort(arena *scratch, stream *stream, size_t begin, span rows) {
 }
 
 static staging *find_staging(memory *memory, command_buffer *buffer, const bundle *bundle) {
-    while (buffer->stagings.count <= bundle->id)
-        if (!VECTOR_PUSH(memory, &buffer->stagings, NULL)) return NULL;
+    if (!VECTOR_EXTEND(memory, &buffer->stagings, bundle->id + 1)) return NULL;
     staging **found = &buffer->stagings.items[bundle->id];
     if (*found) return *found;
     *found = memory_alloc(memory, sizeof(staging) + sizeof(bytes) * bundle->member_count);

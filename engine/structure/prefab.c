@@ -29,7 +29,7 @@ bool prefab_declare(structure *structure, const char *name, const bundle *bundle
                     const uint8_t *values) {
     store *store = &structure->store;
     if (!schema_check_name(store, "prefab", name)) return false;
-    if (map_get(&structure->prefab_names, name, strlen(name)))
+    if (map_get_text(&structure->prefab_names, name))
         return FAIL(&store->error, "there is already a prefab \"%s\"; pick another name", name);
     prefab *made = memory_alloc(&store->memory, sizeof *made);
     if (!made) return FAIL_MEMORY(&store->error);
@@ -64,7 +64,7 @@ bool prefab_replace(structure *structure, const char *name, const bundle *bundle
 }
 
 prefab *prefab_find(const structure *structure, const char *name, neap_error *error) {
-    prefab *found = map_get(&structure->prefab_names, name, strlen(name));
+    prefab *found = map_get_text(&structure->prefab_names, name);
     if (found) return found;
     nearest nearest = {.wanted = name};
     VECTOR_EACH (other, &structure->prefabs) nearest_offer(&nearest, (*other)->name);
@@ -73,7 +73,7 @@ prefab *prefab_find(const structure *structure, const char *name, neap_error *er
 }
 
 void prefab_undeclare(structure *structure, prefab *prefab) {
-    map_remove(&structure->prefab_names, prefab->name, strlen(prefab->name));
+    map_remove_text(&structure->prefab_names, prefab->name);
     prefab->name = "";
 }
 

@@ -107,10 +107,9 @@ static bool make_room(store *store, relation *relation, uint32_t highest_slot) {
     if (relation->count + relation->symmetric >= INT32_MAX)
         return FAIL_LIMIT(&store->error, "%s can hold at most %d links", relation->schema->name,
                           INT32_MAX);
-    while (relation->degrees.count <= highest_slot)
-        if (!VECTOR_PUSH(memory, &relation->degrees, 0)) return FAIL_MEMORY(&store->error);
-    while (relation->rings.count <= highest_slot)
-        if (!VECTOR_PUSH(memory, &relation->rings, (rings){0})) return FAIL_MEMORY(&store->error);
+    if (!VECTOR_EXTEND(memory, &relation->degrees, highest_slot + 1) ||
+        !VECTOR_EXTEND(memory, &relation->rings, highest_slot + 1))
+        return FAIL_MEMORY(&store->error);
     return (VECTOR_RESERVE(memory, &relation->links, 2) &&
             VECTOR_RESERVE(memory, &relation->payloads, (size_t)relation->schema->size * 2) &&
             (relation->count < relation->chains.count ||

@@ -28,8 +28,8 @@ static void drop_queues(structure *structure, size_t first_id) {
 static void drop_newest_schema(structure *structure) {
     store *store = &structure->store;
     schema *schema = store->schemas.items[--store->schemas.count];
-    if (map_get(&store->names, schema->name, strlen(schema->name)) == schema)
-        map_remove(&store->names, schema->name, strlen(schema->name));
+    if (map_get_text(&store->names, schema->name) == schema)
+        map_remove_text(&store->names, schema->name);
     if (schema->within) structure->rules.governed.count--;
     if (schema->relation)
         memory_free(&store->memory, structure->relations.items[--structure->relations.count]);

@@ -81,10 +81,6 @@ static int compare_levels(const void *a, const void *b) {
            (left->target->level < right->target->level);
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(((const part *)a)->schema->name, ((const part *)b)->schema->name);
-}
-
 /* By level. A component that is only `within` another can stay, but never appears by itself. */
 static bool list_derivations(memory *memory, rules *rules, const table *from) {
     rules->derivations.count = 0;
@@ -96,8 +92,7 @@ static bool list_derivations(memory *memory, rules *rules, const table *from) {
     for (const part *p = from->parts; p < from->parts + from->part_count; p++)
         if (p->schema->within && !p->schema->derived) *next++ = (derivation){.target = p->schema};
     rules->derivations.count = (size_t)(next - rules->derivations.items);
-    if (rules->top_level)
-        qsort(rules->derivations.items, rules->derivations.count, sizeof *next, compare_levels);
+    if (rules->top_level) VECTOR_SORT(&rules->derivations, compare_levels);
     return true;
 }
 
@@ -155,7 +150,7 @@ bool rules_apply(structure *structure, shape *shape, const table *from) {
     VECTOR_EACH (derivation, &rules->derivations)
         if (derivation->awaited) derivation->awaited->waiting = NULL;
     VECTOR_EACH (part, &shape->parts) part->schema->present = false;
-    qsort(shape->parts.items, shape->parts.count, sizeof(part), compare_names);
+    VECTOR_SORT(&shape->parts, compare_schemas);
     return true;
 }
 

@@ -209,10 +209,16 @@ void spawn_into(store *store, const bundle *bundle, spawn_values values, const n
     for (uint32_t i = 0; store->watching && i < count; i++) stamp(spans[i]);
 }
 
-void spawn_undo(store *store, table *table, size_t count, size_t slots_before) {
+void spawn_undo(structure *structure, table *table, size_t count, size_t slots_before) {
+    store *store = &structure->store;
     while (count--) {
         const place last = table_place(table, table->rows - 1);
         const neap_entity entity = place_entity(last);
+        VECTOR_EACH (each, &structure->observed) {
+            observer_queue *queue = *each;
+            if (queue->log.count && queue->log.items[queue->log.count - 1].entity == entity)
+                queue->log.count--;
+        }
         sparse_forget(store, &entity, 1);
         table_remove(store, last);
         entities_put_back(&store->entities, entity, slots_before);

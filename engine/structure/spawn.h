@@ -32,4 +32,4 @@ void spawn_into(store *store, const bundle *bundle, spawn_values values, const n
                 const span *spans, uint32_t count);
 
 /* Undoes the latest spawn_rows, which took new ids when there were `slots_before` slots. */
-void spawn_undo(store *store, table *table, size_t count, size_t slots_before);
+void spawn_undo(structure *structure, table *table, size_t count, size_t slots_before);

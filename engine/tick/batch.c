@@ -336,7 +336,7 @@ static __attribute__((noinline)) void notify_all(context *context, struct system
 static inline bool ready_kernel(context *context, struct system *system) {
     const binding *binding = &system->run.binding;
     if (!VECTOR_RESERVE(context->scratch.memory, &context->columns, binding->columns.count)) {
-        run_fail(&system->run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+        run_fail_for_memory(&system->run);
         return false;
     }
     context->batch.columns = context->columns.items;
@@ -389,7 +389,7 @@ static inline bool begin_accumulating(context *context, uint32_t first, uint32_t
         accumulations_enter(&context->structure->store, &run->accumulations, context->thread, first,
                             end))
         return true;
-    run_fail(run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+    run_fail_for_memory(run);
     return false;
 }
 
@@ -397,7 +397,7 @@ static inline void end_accumulating(context *context) {
     run *run = context->run;
     if (run->accumulations.count && run_failed_row(run) == NO_FAILURE &&
         !accumulations_leave(&context->structure->store, &run->accumulations, context->thread))
-        run_fail(run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+        run_fail_for_memory(run);
 }
 
 static inline void end_batch(context *context, const struct system *system) {

@@ -26,19 +26,16 @@ bool definition_copy(arena *arena, const neap_system_def *def, neap_system_def *
     *copy = *def;
     const char **texts[] = {&copy->name,   &copy->kernel, &copy->phase,  &copy->when, &copy->order,
                             &copy->source, &copy->pack,   &copy->thread, &copy->over, &copy->on};
-    const char *const **names[] = {&copy->read,     &copy->write,  &copy->with,    &copy->without,
-                                   &copy->optional, &copy->lookup, &copy->edit,    &copy->added,
-                                   &copy->changed,  &copy->emit,   &copy->consume, &copy->up};
+    const char *const **names[] = {&copy->read,     &copy->write,   &copy->with,    &copy->without,
+                                   &copy->optional, &copy->lookup,  &copy->edit,    &copy->added,
+                                   &copy->changed,  &copy->emit,    &copy->consume, &copy->up,
+                                   &copy->when_all, &copy->members, &copy->where,   &copy->any,
+                                   &copy->removed};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         if (!arena_text(arena, *texts[i], texts[i])) return false;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (!copy_list(arena, names[i], sizeof(char *), 1)) return false;
-    return copy_list(arena, &copy->when_all, sizeof(char *), 1) &&
-           copy_list(arena, &copy->members, sizeof(char *), 1) &&
-           copy_list(arena, &copy->where, sizeof(char *), 1) &&
-           copy_list(arena, &copy->any, sizeof(char *), 1) &&
-           copy_list(arena, &copy->removed, sizeof(char *), 1) &&
-           copy_list(arena, &copy->reduce, sizeof(neap_column), 1) &&
+    return copy_list(arena, &copy->reduce, sizeof(neap_column), 1) &&
            copy_list(arena, &copy->accumulate, sizeof(neap_column), 1) &&
            copy_list(arena, &copy->before, sizeof(neap_constraint), 1) &&
            copy_list(arena, &copy->after, sizeof(neap_constraint), 1) &&

@@ -6,16 +6,12 @@
 
 #include <stdlib.h>
 
-static void fail_for_memory(struct system *system) {
-    run_fail(&system->run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
-}
-
 /* Where a failure stops the step, those that follow must not see rows that were left half done. */
 static void end_member(fused_cursor *self, const chunk_entry *entry) {
     struct system *system = self->present.system;
     if (command_range_is_used(&self->present.range) &&
         !VECTOR_PUSH(self->context->scratch.memory, &self->recorded, self->present))
-        fail_for_memory(system);
+        run_fail_for_memory(&system->run);
     const bool stops = run_failed_row(&system->run) != NO_FAILURE && self->schedule->failure_stops;
     self->member = stops ? entry->member_count : self->member + 1;
 }
@@ -81,13 +77,13 @@ void fused_schedule_end(fused_schedule *fused, memory *memory) {
     fused_cursor *const first = fused->cursors.items;
     for (fused_cursor *other = first + 1; other < first + fused->cursors.count; other++) {
         VECTOR_EACH (tile, &other->recorded)
-            if (!VECTOR_PUSH(memory, &first->recorded, *tile)) fail_for_memory(tile->system);
+            if (!VECTOR_PUSH(memory, &first->recorded, *tile))
+                run_fail_for_memory(&tile->system->run);
         other->recorded.count = 0;
     }
-    if (first->recorded.count)
-        qsort(first->recorded.items, first->recorded.count, sizeof(tile_range), compare_rows);
+    VECTOR_SORT(&first->recorded, compare_rows);
     VECTOR_EACH (tile, &first->recorded)
         if (!VECTOR_PUSH(memory, &tile->system->run.commands.ranges, tile->range))
-            fail_for_memory(tile->system);
+            run_fail_for_memory(&tile->system->run);
     first->recorded.count = fused->cuts.count = 0;
 }

@@ -105,8 +105,7 @@ bool fused_schedule_build(fused_schedule *fused, store *store, const system_list
         !VECTOR_RESERVE(&store->memory, &fused->members, spans) ||
         !VECTOR_RESERVE(&store->memory, &fused->cuts, 2))
         return false;
-    while (fused->entry_of.count < store->chunks.count)
-        if (!VECTOR_PUSH(&store->memory, &fused->entry_of, 0)) return false;
+    if (!VECTOR_EXTEND(&store->memory, &fused->entry_of, store->chunks.count)) return false;
     while (fused->cursors.count < options->threads)
         if (!VECTOR_PUSH(&store->memory, &fused->cursors, (fused_cursor){.schedule = fused}))
             return false;

@@ -42,12 +42,7 @@ static bool begin_pass(store *store, hierarchy_order *hierarchy) {
         hierarchy->pass = 1;
         hierarchy->notes.count = 0;
     }
-    if (size > hierarchy->notes.count) {
-        const size_t more = size - hierarchy->notes.count;
-        if (!VECTOR_RESERVE(&store->memory, &hierarchy->notes, more)) return false;
-        memset(hierarchy->notes.items + hierarchy->notes.count, 0, sizeof(uint32_t) * more);
-        hierarchy->notes.count = size;
-    }
+    if (!VECTOR_EXTEND(&store->memory, &hierarchy->notes, size)) return false;
     /* Slot 0 stands for the parent of each root, whose depth then wraps round to 0. */
     *note_of(hierarchy, 0) = (note){hierarchy->pass, UINT32_MAX, 0, NO_TOP};
     return true;
@@ -156,9 +151,8 @@ static bool sort_by_depth(const listing *listing) {
     VECTOR_EACH (source, spans)
         for (uint32_t row = source->begin; row < source->begin + source->count; row++) {
             const uint32_t depth = note_of(hierarchy, chunk_entities(source->chunk)[row])->depth;
-            while (hierarchy->levels.count <= depth + 1)
-                if (!VECTOR_PUSH(&listing->structure->store.memory, &hierarchy->levels, 0))
-                    return false;
+            if (!VECTOR_EXTEND(&listing->structure->store.memory, &hierarchy->levels, depth + 2))
+                return false;
             hierarchy->levels.items[depth]++;
         }
     for (size_t i = 1; i < hierarchy->levels.count; i++)

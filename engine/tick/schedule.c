@@ -79,10 +79,6 @@ static void swap_placement(schedule_member *member) {
     SWAP(declaration->reducer, member->placement.reducer);
 }
 
-static int compare_positions(const void *left, const void *right) {
-    return *(const uint32_t *)left < *(const uint32_t *)right ? -1 : 1;
-}
-
 /* A position decides the tag of a run's placeholders, which must differ from those of any commands
  * that are waiting. So the members share out their own positions, in the listed order. */
 static bool plan_members(neap_world *world, schedule *self) {
@@ -99,7 +95,7 @@ static bool plan_members(neap_world *world, schedule *self) {
         systems.items[systems.count++] = declaration;
     }
     made = made && plan_make(store, &self->plan, NULL, &systems, &world->systems.names);
-    if (made) qsort(positions, systems.count, sizeof *positions, compare_positions);
+    if (made) qsort(positions, systems.count, sizeof *positions, compare_u32);
     for (size_t i = 0; made && i < systems.count; i++)
         self->plan.listed.items[i]->position = positions[i];
     VECTOR_EACH (member, &self->members) swap_placement(member);

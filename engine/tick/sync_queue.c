@@ -11,7 +11,7 @@ static int compare_systems(const void *left, const void *right) {
 }
 
 void sync_queue_sort(sync_queue *queue) {
-    qsort(queue->systems.items, queue->systems.count, sizeof(struct system *), compare_systems);
+    VECTOR_SORT(&queue->systems, compare_systems);
 }
 
 static void visit(const structure *structure, const command_buffer *buffer, const command *command,

@@ -10,7 +10,7 @@ bool systems_check_name(neap_world *world, const char *name) {
     if (!name || !*name) return FAIL(error, "a system needs a name");
     if (name[strlen(name) - 1] == '?')
         return FAIL(error, "a system's name can't end with ?, as \"%s\" does", name);
-    const declaration *rival = map_get(&world->systems.names.full, name, strlen(name));
+    const declaration *rival = names_get(&world->systems.names, name);
     return !rival ||
            FAIL(error, "there is already a system \"%s\"%s%s; rename this duplicate", name,
                 rival->source ? ", declared at " : "", rival->source ? rival->source : "");
@@ -53,8 +53,12 @@ struct system *systems_add(neap_world *world, const neap_system_def *def, system
     return made;
 }
 
+struct system *systems_get(const neap_world *world, const char *name) {
+    return system_of(names_get(&world->systems.names, name));
+}
+
 struct system *systems_find(neap_world *world, const char *name) {
-    struct system *found = map_get(&world->systems.names.full, name, strlen(name));
+    struct system *found = systems_get(world, name);
     if (found) return found;
     nearest nearest = {.wanted = name};
     VECTOR_EACH (system, &world->systems.all) names_offer(&nearest, &(*system)->declaration);

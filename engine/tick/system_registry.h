@@ -21,8 +21,9 @@ bool systems_check_name(neap_world *world, const char *name);
 
 struct system *systems_add(neap_world *world, const neap_system_def *def, system_body body);
 
-/* By its full name. */
+/* By its full name. The second sets no error. */
 struct system *systems_find(neap_world *world, const char *name);
+struct system *systems_get(const neap_world *world, const char *name);
 
 /* An observer's `exit` is first called for all that it has entered. */
 bool systems_remove(neap_world *world, struct system *system);

@@ -370,7 +370,7 @@ static void put_differing_cells(dump *dump, const field *own, const store *store
 
 void dump_differing_cells(dump *dump, store *other, size_t most) {
     VECTOR_EACH (each, &dump->store->schemas) {
-        const schema *own = *each, *twin = map_get(&other->names, own->name, strlen(own->name));
+        const schema *own = *each, *twin = map_get_text(&other->names, own->name);
         if (!own->grid || !twin || !twin->grid || !grid_is_same_size(own->grid, twin->grid))
             continue;
         for (const field *f = own->fields; f < own->fields + own->field_count; f++) {

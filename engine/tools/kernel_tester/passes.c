@@ -158,8 +158,7 @@ static outcome run_pass(tester *tester, const neap_kernel *kernel, const pass *p
     for (uint32_t i = 0; i < tester->lookups.count; i++)
         tester_take_back(&tester->lookups.items[i], 0, tester->rows, pass->at_end);
     outcome outcome = {.stopped = tester->stopped, .failed_row = tester->failed_row};
-    if (tester->calls.count)
-        qsort(tester->calls.items, tester->calls.count, sizeof(tester_call), compare_calls);
+    VECTOR_SORT(&tester->calls, compare_calls);
     VECTOR_EACH (call, &tester->calls)
         outcome.calls[call->is_event] = neap_mix(outcome.calls[call->is_event] ^ call->digest);
     return outcome;

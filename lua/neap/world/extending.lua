@@ -120,7 +120,7 @@ local function reshape(state, old, added)
   end
   state.variables.is_redeclaring = nil
   if held then held.cost = cost end
-  C.neap_bridge_reshape_free(reshaping)
+  C.neap_snapshot_free(reshaping)
   if not ok then error(problem, 0) end
   objects.copy_templates(state)
 end
