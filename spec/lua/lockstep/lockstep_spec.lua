@@ -271,11 +271,11 @@ describe("a lockstep session", function()
     assert.is_true(host.waits > 0 and host.confirmed > 120)
   end)
 
-  it("refuses a peer with another script, seed, dt, param or version, and tells both why", function()
+  it("refuses a peer with another script, file, seed, dt, param or version, and tells both why", function()
     local core = require("neap.base.native").core
-    local function refusal(world, version)
+    local function refusal(world, version, hosts)
       local net, real = network.new(), core.version
-      local host = net:add()
+      local host = net:add(nil, hosts)
       core.version = version or real
       local guest = net:add(nil, world)
       core.version = real
@@ -292,6 +292,12 @@ describe("a lockstep session", function()
     local other = game()
     other:component "Extra"
     support.contains(refusal(other), "the component Extra differs: absent on the host")
+    local function reading(speed)
+      local folder = support.folder()
+      support.write(folder .. "/units.csv", "speed\n" .. speed)
+      return game():use(assert(loadstring("(...):read_csv 'units.csv'", "@" .. support.write(folder .. "/a.lua", ""))))
+    end
+    support.contains(refusal(reading(1), nil, reading(2)), 'the file "units.csv" differs')
   end)
 
   it("refuses a guest when the game is full, and a world that is larger than the guest allows", function()
