@@ -155,8 +155,9 @@ class World:
         """The events of the last step."""
         return [dict(event) for event in self._lua.call("events", name)]
 
-    def save(self, path: StrPath) -> None:
-        self._lua.call("save", path)
+    def save(self, path: StrPath) -> list[str]:
+        """Writes a save, and returns a line for each variable or field that it can't hold."""
+        return list(self._lua.call("save", path))
 
     def load(self, path: StrPath) -> list[str]:
         """Takes a save's state, and returns a line for each thing that had to be adapted."""

@@ -227,6 +227,13 @@ def test_stops_between_ticks_on_ctrl_c_also_when_they_have_just_become_slow(worl
     assert (w.stopped, w.step(2)) == (False, 2)
 
 
+def test_says_what_a_save_leaves_out(world):
+    w = world('local held; world:system { name = "wrap", run = function() held = coroutine.create(print) end }')
+    assert w.save("first.neap") == []
+    w.step()
+    assert w.save("second.neap") == ["not saved: held, which holds a coroutine"]
+
+
 def test_goes_on_if_the_hosts_own_handler_lets_it(world):
     w, heard = world(SLOW), []
     before = signal.signal(signal.SIGINT, lambda *_: heard.append(w.tick))
