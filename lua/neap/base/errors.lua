@@ -36,6 +36,10 @@ function errors.where()
   end
 end
 
+---The file of that place.
+---@return string?
+function errors.calling_file() return (errors.where() or ""):match "^(.*):%d+$" end
+
 ---Whether a message starts with a file and a line.
 ---@param message string
 ---@return boolean
@@ -132,6 +136,17 @@ function errors.keys(given, known, what)
   end
 end
 
+---As `keys`, for a table of options that may be left out.
+---@param given any
+---@param known table<string, string|true>
+---@param owner string whose they are
+---@return table
+function errors.options(given, known, owner)
+  if rawequal(given, nil) then return {} end
+  errors.keys(given, known, "the options of " .. owner)
+  return given
+end
+
 ---Checks text that is going to the core, where a zero byte would end it.
 ---@param value any
 ---@param what string
@@ -139,6 +154,16 @@ end
 function errors.name(value, what)
   errors.expect(value, "string", what)
   if value:find("\0", 1, true) then errors.fail("%s must not contain a zero byte", what) end
+  return value
+end
+
+---@param value any
+---@param what string
+---@return string
+function errors.path(value, what)
+  if type(value) ~= "string" or value == "" or value:find "%z" then
+    errors.fail("%s must be the name of a file, not %s", what, errors.show(value))
+  end
   return value
 end
 

@@ -48,4 +48,18 @@ function scratch.make(prefix)
   return path, function() remove(path, unlock) end
 end
 
+---Calls `body` with such a folder and the other arguments, and removes the folder whatever happens.
+---@generic T
+---@param prefix string
+---@param body fun(folder: string, ...: any): T
+---@param ... any
+---@return T
+function scratch.within(prefix, body, ...)
+  local folder, remove_folder = scratch.make(prefix)
+  local done, result = pcall(body, folder, ...)
+  remove_folder()
+  if not done then error(result, 0) end
+  return result
+end
+
 return scratch

@@ -7,7 +7,6 @@ local files = require "neap.base.files"
 local job = require "neap.compile.job"
 local kernels = require "neap.compile.kernels"
 local libraries = require "neap.compile.libraries"
-local loading = require "neap.packs.loading"
 local options = require "neap.cli.options"
 local paths = require "neap.base.paths"
 local platforms = require "neap.base.platforms"
@@ -43,7 +42,7 @@ function bake.declare(parser)
   command:argument("dir", "The folder to write. A world looks in baked/ beside its script."):convert(output_folder)
   options.add_platform(command)
   options.add_whole(command, "--ticks", "How many ticks to run, to meet the bodies' variants.", 0, 2 ^ 53):default "100"
-  options.add_whole(command, "--seed", "The seed of all random numbers.", -2 ^ 53, 2 ^ 53):default "1"
+  options.add_seed(command)
 end
 
 local function add_variant(body, translation)
@@ -119,13 +118,13 @@ function bake.gather(args)
       note_bodies(states.open(world, "step"), bodies, args, stopped or tick == args.ticks or math.frexp(tick) == 0.5)
       if stopped then break end
     end
-    packs = { unpack(loading.packs(states.open(world, "step")).order) }
+    packs = { unpack(states.open(world, "step").packs.order) }
   end)
   return bodies, met, packs or {}
 end
 
 ---Builds each library for each SIMD level, as many at once as there are cores. Each appears by a rename.
-local function build_all(met, drafts, folder, platform)
+local function build_all(drafts, met, folder, platform)
   local builds, ended, problem = {}, 0, nil
   local function finish_one()
     ended = ended + 1
@@ -181,10 +180,7 @@ end
 ---@param shown string the folder, as the list names it
 function bake.build(bodies, met, folder, platform, shown)
   files.make_folder(folder)
-  local drafts, remove = scratch.make(folder .. "/.bake-")
-  local done, problem = pcall(build_all, met, drafts, folder, platform)
-  remove()
-  if not done then error(problem, 0) end
+  scratch.within(folder .. "/.bake-", build_all, met, folder, platform)
   report(bodies, met, shown, platform)
 end
 

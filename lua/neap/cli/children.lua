@@ -93,6 +93,18 @@ function children.wait(seconds)
   return ending
 end
 
+---Waits for one child. If a signal to stop comes first, it ends the child, and gives that signal with a `pid` of 0.
+---@param pid integer
+---@return { pid: integer, code: integer, signal: integer }
+function children.await(pid)
+  local ending
+  repeat
+    ending = children.wait(60)
+  until ending.pid == pid or ending.pid == 0 and ending.signal ~= 0
+  if ending.pid == 0 then C.neap_bridge_end_child(pid) end
+  return ending
+end
+
 ---The last part of a child's log.
 ---@param log string
 ---@return string

@@ -57,7 +57,7 @@ local function parse(arguments)
   end
   local args = parser:parse(join_negatives(arguments))
   local conflict = command(args.command).conflict
-  local problem = conflict and conflict(args)
+  local problem = require("neap.cli.options").clash(args) or conflict and conflict(args)
   if problem then refuse(parser, problem) end
   return args
 end

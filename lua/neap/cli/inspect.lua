@@ -31,10 +31,7 @@ function inspect.declare(parser)
     :count "*"
   local limit = "The most differences of a kind that are listed, changed keys of a table, and elements of a list."
   options.add_whole(command, "--limit", limit, 1, 2 ^ 24):default "20"
-  command
-    :option("--max-memory", "The most memory that a save may take. (default: the machine's)")
-    :argname("SIZE")
-    :convert(options.bytes "--max-memory")
+  options.add_bytes(command, "--max-memory", "The most memory that a save may take. (default: the machine's)")
 end
 
 ---@param args table

@@ -1,6 +1,7 @@
 -- What the commands' options have in common. A converter for argparse returns the value of an option's text, or
 -- nil and what is wrong.
 local disk = require "neap.base.disk"
+local files = require "neap.base.files"
 local paths = require "neap.base.paths"
 
 local options = {}
@@ -32,15 +33,12 @@ function options.bytes(name)
   end
 end
 
----@param name string
----@return fun(text: string): number|false|nil, string?
-function options.seconds_or_false(name)
-  return function(text)
-    if text == "false" then return false end
-    local value = tonumber(text)
-    if value and value > 0 and value < math.huge then return value end
-    return refuse(name, "a positive number of seconds, or false", text)
-  end
+---@return number|false|nil, string?
+local function deadline(text)
+  if text == "false" then return false end
+  local value = tonumber(text)
+  if value and value > 0 and value < math.huge then return value end
+  return refuse("--deadline", "a positive number of seconds, or false", text)
 end
 
 ---@param text string
@@ -78,7 +76,6 @@ function options.table(path) return existing(path, "a CSV file") end
 ---@param path string
 ---@return string?, string?
 function options.folder(path)
-  local files = require "neap.base.files"
   if files.is_folder(path) then return files.absolute(path) end
   return nil, ("there is no folder '%s'; name one that `neap bake` wrote"):format(path)
 end
@@ -112,10 +109,71 @@ function options.add_whole(command, name, description, low, high)
   return command:option(name, description):argname("N"):convert(options.whole(name, low, high))
 end
 
+---Adds an option that takes a size.
+---@param command any
+---@param name string
+---@param description string
+function options.add_bytes(command, name, description)
+  command:option(name, description):argname("SIZE"):convert(options.bytes(name))
+end
+
+---Adds an option that names a file to write.
+---@param command any
+---@param name string
+---@param description string
+---@param shown string for the file, in the usage
+---@param ... string as for options.output
+function options.add_output(command, name, description, shown, ...)
+  command:option(name, description):argname(shown):convert(options.output(name, ...))
+end
+
+---@param command any
+function options.add_seed(command)
+  options.add_whole(command, "--seed", "The seed of all random numbers. (default: 1)", -2 ^ 53, 2 ^ 53)
+end
+
+---@param command any
+function options.add_deadline(command)
+  local description = "How long a system may take before it counts as hung, or false for no limit."
+  command:option("--deadline", description):argname("SECONDS"):convert(deadline)
+end
+
+---@param command any
+function options.add_trust(command)
+  command:option("--trust", "Let a pack that asks for it run outside the sandbox."):argname("NAME"):count "*"
+end
+
 ---Adds --for to a command.
 ---@param command any
 function options.add_platform(command)
   command:option("--for", "The platform that will run it. (default: this one)"):choices { "linux", "windows" }
+end
+
+local function place(path)
+  if path == "-" then return path end
+  return files.real(path) or (files.real(files.parent(path)) or files.parent(path)) .. "/" .. paths.name(path)
+end
+
+---Says so if two options of any command name one file. Only --save may, to replace that of --load.
+---@param args table
+---@return string?
+function options.clash(args)
+  local named, owners = {}, {}
+  for key in ("load save csv trace film picture plot record replay design"):gmatch "%S+" do
+    if type(args[key]) == "string" then named[#named + 1] = { "--" .. key, args[key] } end
+  end
+  for _, option in ipairs(args.table or {}) do
+    named[#named + 1] = { "--table " .. option.name, option.path }
+  end
+  local is_given = {}
+  for _, each in ipairs(named) do
+    local option, path = each[1], place(each[2])
+    if is_given[option] then return option .. " is given twice" end
+    if owners[path] and option ~= "--save" then
+      return ("%s and %s name the same file; give each its own"):format(owners[path], option)
+    end
+    owners[path], is_given[option] = option, true
+  end
 end
 
 return options

@@ -7,10 +7,8 @@ local replays = {}
 
 ---@param command any
 function replays.declare(command)
-  command
-    :option("--record", "Write the state, each change between ticks, and hashes, for --replay.")
-    :argname("FILE")
-    :convert(options.output "--record")
+  local description = "Write the state, each change between ticks, and hashes, for --replay."
+  options.add_output(command, "--record", description, "FILE")
   options.add_whole(command, "--hash-every", "The ticks between a record's hashes. (default: by size)", 1, 2 ^ 53)
   command:option("--replay", "Play a record, with its seed, params and packs."):argname("FILE"):convert(options.record)
 end

@@ -1,4 +1,4 @@
--- The part of `neap run` that loads a save at the start, and writes them on the way and at the end.
+-- The part of a command that loads a save at the start, and writes them on the way and at the end.
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local options = require "neap.cli.options"
@@ -27,36 +27,14 @@ local function destination(path)
   return path
 end
 
----Adds --save, --load and --checkpoint to a command.
+---Adds --save and --checkpoint to a command.
 ---@param command any
 function saves.declare(command)
   command
     :option("--save", "Save the world at the end, also after Ctrl-C, SIGTERM or SIGHUP.")
     :argname("FILE")
     :convert(destination)
-  command:option("--load", "Go on from a save, in place of running the setups."):argname("FILE"):convert(options.save)
   options.add_whole(command, "--checkpoint", "Also write the --save file after every Nth tick.", 1, 2 ^ 53)
-end
-
-local APART = {
-  { "save", "csv" },
-  { "save", "trace" },
-  { "csv", "trace" },
-  { "load", "trace" },
-  { "load", "csv" },
-  { "save", "film" },
-  { "csv", "film" },
-  { "plot", "record" },
-  { "plot", "replay" },
-}
-for other in ("save load csv trace film picture"):gmatch "%S+" do
-  table.insert(APART, { "plot", other })
-  table.insert(APART, { "record", other })
-  table.insert(APART, { "replay", other })
-end
-
-local function is_same_file(first, second)
-  return first == second or files.is_file(first) and files.real(first) == files.real(second)
 end
 
 ---What is wrong with these options together, if anything.
@@ -65,12 +43,6 @@ end
 function saves.conflict(args)
   if args.checkpoint and not args.save then return "--checkpoint needs --save FILE, to know where to write" end
   if args.load and args.seed then return "a save has its own seed; leave out --seed or --load" end
-  for _, pair in ipairs(APART) do
-    local first, second = args[pair[1]], args[pair[2]]
-    if first and second and is_same_file(first, second) then
-      return ("--%s and --%s name the same file; give each its own"):format(unpack(pair))
-    end
-  end
   if args.load and args.film and disk.attributes(args.film, "mode") == "file" then
     return ("a film can't be continued, and '%s' would be lost; name another --film, or delete it"):format(args.film)
   end

@@ -18,24 +18,19 @@ function script.declare(command)
   command:argument("script", "A Lua file that returns a function(world)."):convert(options.file)
   command:option("--set", "Override a world:param."):argname("NAME=VALUE"):count("*"):convert(options.assignment)
   command:option("--pack", "Load a pack, after the script."):argname("NAME"):count "*"
-  command:option("--trust", "Let a pack that asks for it run outside the sandbox."):argname("NAME"):count "*"
+  options.add_trust(command)
   command:flag("--no-native", "Refuse packs that have native code.")
-  command
-    :option("--sandbox-memory", "The size of Lua's heap past which sandboxed packs fail. (default: 1G)")
-    :argname("SIZE")
-    :convert(options.bytes "--sandbox-memory")
+  options.add_bytes(command, "--sandbox-memory", "The size of Lua's heap at which sandboxed packs fail. (default: 1G)")
   command:option("--baked", "Look here first for what `neap bake` built."):argname("DIR"):convert(options.folder)
   command:flag("--no-compile", "Compile only the Lua bodies that have compile = true.")
 end
 
----Copies what script.declare added about packs, for another process or world.
----@param args table
----@param call table
----@return table call
-function script.with_packs(args, call)
-  call.pack, call.trust = args.pack, args.trust
-  call.no_native, call.sandbox_memory = args.no_native, args.sandbox_memory
-  return call
+---Adds the options with which `run`, `repl` and `serve` start their one world.
+---@param command any
+function script.declare_start(command)
+  options.add_whole(command, "--threads", "Threads, the main one included. (default: all cores)", 1, 1024)
+  options.add_seed(command)
+  command:option("--load", "Go on from a save, in place of running the setups."):argname("FILE"):convert(options.save)
 end
 
 script.explain = sources.explain

@@ -35,9 +35,7 @@ function serve.declare(parser)
       if word == "0" then return 0 end
       return options.bytes "--history"(word)
     end)
-  options.add_whole(command, "--threads", "Threads, the main one included. (default: all cores)", 1, 1024)
-  options.add_whole(command, "--seed", "The seed of all random numbers. (default: 1)", -2 ^ 53, 2 ^ 53)
-  command:option("--load", "Go on from a save, in place of running the setups."):argname("FILE"):convert(options.save)
+  script.declare_start(command)
 end
 
 serve.conflict = saves.conflict

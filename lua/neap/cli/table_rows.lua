@@ -3,10 +3,8 @@ local buffer = require "string.buffer"
 local csv = require "neap.base.csv"
 local data_tables = require "neap.access.data_tables"
 local errors = require "neap.base.errors"
-local files = require "neap.base.files"
 local json = require "cjson"
 local options = require "neap.cli.options"
-local paths = require "neap.base.paths"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 local text = require "neap.base.text"
@@ -30,27 +28,6 @@ end
 ---@param command any
 function table_rows.declare(command)
   command:option("--table", "Write a world:table to this file."):argname("NAME=FILE"):count("*"):convert(read_option)
-end
-
-local function place(path)
-  if path == "-" then return path end
-  return files.real(path) or (files.real(files.parent(path)) or files.parent(path)) .. "/" .. paths.name(path)
-end
-
----What is wrong with the --table options among the others, if anything.
----@param args table
----@return string?
-function table_rows.conflict(args)
-  local owners, names = {}, {}
-  for key in ("csv save load trace film picture plot record replay design"):gmatch "%S+" do
-    if type(args[key]) == "string" then owners[place(args[key])] = "--" .. key end
-  end
-  for _, option in ipairs(args.table) do
-    local own, path = "--table " .. option.name, place(option.path)
-    if names[option.name] then return own .. " is given twice" end
-    if owners[path] then return ("%s and %s name the same file; give each its own"):format(owners[path], own) end
-    owners[path], names[option.name] = own, true
-  end
 end
 
 local function to_json(member, value)

@@ -122,9 +122,7 @@ end
 ---@return string[] names in the file's order
 ---@return integer[] lines on which each row starts
 function csv.read(path, options)
-  if options == nil then options = {} end
-  errors.keys(options, OPTIONS, "the options of read_csv")
-  return reader.with(path, options, {}, read_rows)
+  return reader.with(path, errors.options(options, OPTIONS, "read_csv"), {}, read_rows)
 end
 
 return csv

@@ -1,4 +1,5 @@
 -- Cells that name entities. A key is a whole number, or else the cell's text.
+local values = require "neap.data.values"
 local words = require "neap.csv.words"
 local C = require("neap.base.native").C
 
@@ -36,7 +37,7 @@ end
 ---@return number
 function keys.id(file, row, column, ids)
   local id = rawget(ids, keys.of(file, row, column) or "") or rawget(ids, file:text(row, column))
-  if type(id) == "number" and id >= 1 and id < 2 ^ 46 and id % 1 == 0 then return id end
+  if type(id) == "number" and id >= 1 and id < values.FIRST_PLACEHOLDER and id % 1 == 0 then return id end
   local cause = id and "the table of ids has no id under %s" or "no entity has the key %s"
   local is_list = not id and rawget(ids, 1) and type(keys.of(file, row, column)) == "string"
   file:refuse(row, column, is_list and cause .. '; to name rows by a column, give spawn_csv key = "id"' or cause)

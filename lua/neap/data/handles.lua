@@ -200,6 +200,23 @@ function handles.copy(value)
   return copy
 end
 
+---As `copy`, for the view of a schema, a group, an array or a list. A view that an object field holds stays one.
+---@param member any
+---@param view any
+---@return any
+function handles.copy_member(member, view)
+  if member.is_list then return handles.copy(view) end
+  if not (member.members or member.is_array) then return view end
+  local copy = {}
+  for _, inner in ipairs(member.members or {}) do
+    copy[inner.key] = handles.copy_member(inner, view[inner.key])
+  end
+  for i = 1, #view do
+    copy[i] = view[i]
+  end
+  return copy
+end
+
 ---Writes a whole list to the view of an array, or nothing if any of it is bad.
 ---@param view any
 ---@param list table

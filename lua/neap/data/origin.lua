@@ -26,6 +26,8 @@ local origin = {}
 -- The kinds of entry whose values are text or `true`, each with its key in an origin.
 local TEXTS = { asked = "asked", pack = "packs", data = "data", migrated = "migrated", removed = "removed" }
 TEXTS.system, TEXTS.undone, TEXTS.setup = "systems", "undone", "in_setup"
+-- Those whose values are `true`.
+local SETS = { removed = true, system = true, setup = true }
 
 ---@return neap.Origin
 function origin.new()
@@ -89,14 +91,6 @@ local READERS = {
   number = function(self, name, text) self.params[name] = tonumber(text) end,
   string = function(self, name, text) self.params[name] = text end,
   table = function(self, name, text) self.params[name] = { digest = text } end,
-  pack = function(self, name, text) self.packs[name] = text end,
-  data = function(self, name, text) self.data[name] = text end,
-  migrated = function(self, name, text) self.migrated[name] = text end,
-  removed = function(self, name) self.removed[name] = true end,
-  undone = function(self, name, text) self.undone[name] = text end,
-  asked = function(self, name, text) self.asked[name] = text end,
-  system = function(self, name) self.systems[name] = true end,
-  setup = function(self, name) self.in_setup[name] = true end,
   version = function(self, name, text) self.versions[name] = tonumber(text:sub(1, 9):match "^%d*") end,
 }
 
@@ -113,6 +107,7 @@ local function decode(self, bytes)
     local name, middle = take_text(bytes, start or at)
     local text, last = take_text(bytes, middle or at)
     if not (kind and name and text) then return nil end
+    if TEXTS[kind] then self[TEXTS[kind]][name] = SETS[kind] or text end
     if READERS[kind] then READERS[kind](self, name, text) end
     self.is_noted, at = true, last + 1
   end

@@ -39,7 +39,7 @@ function pack_data.join(paths) return table.concat(tables.sorted_keys(paths), "\
 ---@return table<string, string>
 function pack_data.all(state)
   local all = tables.shallow(state.origin.data)
-  for name, pack in pairs(state.packs and state.packs.loaded or {}) do
+  for name, pack in pairs(state.packs.loaded) do
     if pack.version and not pack.standard then all[name] = all[name] or "" end
   end
   for name in pairs(state.pack_data or {}) do

@@ -260,8 +260,7 @@ end
 ---@param specs any
 ---@param options any
 function schemas.declare(state, kind, name, specs, options)
-  if options == nil then options = {} end
-  errors.keys(options, OPTIONS[kind], "the options of " .. errors.show(name))
+  options = errors.options(options, OPTIONS[kind], errors.show(name))
   if options.transient and options.sparse == false then
     errors.fail("%s is transient, and a transient component is always sparse; drop sparse = false", errors.show(name))
   end

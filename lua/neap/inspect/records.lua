@@ -75,19 +75,6 @@ function records.slot(subject, list)
   return holder, key
 end
 
-local function copy_of(member, view)
-  if member.is_list then return handles.copy(view) end
-  if not (member.members or member.is_array) then return view end
-  local copy = {}
-  for _, inner in ipairs(member.members or {}) do
-    copy[inner.key] = copy_of(inner, view[inner.key])
-  end
-  for i = 1, #view do
-    copy[i] = view[i]
-  end
-  return copy
-end
-
 ---A plain copy of a resource or a cell, or of an entity's component if it has that.
 ---@param session neap.Inspected
 ---@param schema neap.Schema
@@ -95,9 +82,9 @@ end
 ---@param at number[]?
 ---@return table?
 function records.copy(session, schema, id, at)
-  if at then return copy_of(schema, session.world:cell(schema.name, unpack(at))) end
+  if at then return handles.copy_member(schema, session.world:cell(schema.name, unpack(at))) end
   if id then return (session.world:get(id, schema.name)) end
-  return copy_of(schema, session.world.res[schema.name])
+  return handles.copy_member(schema, session.world.res[schema.name])
 end
 
 ---The table of fields to write so that the subject gets the value.

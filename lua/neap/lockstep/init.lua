@@ -91,8 +91,7 @@ end
 local PRIVATE = {}
 
 local function read_options(options, what)
-  errors.keys(options, KEYS, "the options of " .. what)
-  local settings = tables.shallow(options)
+  local settings = tables.shallow(errors.options(options, KEYS, what))
   for _, name in ipairs(tables.sorted_keys(NUMBERS)) do
     local default, least, most = unpack(NUMBERS[name])
     settings[name] = errors.whole(settings[name] or default, least, most, what .. ": " .. name)
@@ -144,9 +143,7 @@ end
 ---@param world neap.World
 ---@param options neap.LockstepOptions?
 ---@return neap.LockstepSession
-function lockstep.host(world, options)
-  return new_session(world, options == nil and {} or options, host, "lockstep.host")
-end
+function lockstep.host(world, options) return new_session(world, options, host, "lockstep.host") end
 
 ---Joins the game of the host that `send` reaches. The host's state takes the place of this world's.
 ---@param world neap.World

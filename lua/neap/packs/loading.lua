@@ -27,18 +27,9 @@ local C = native.C
 ---@field has_spawned boolean? while it declared
 
 ---@class neap.State
----@field packs neap.Packs?
+---@field packs neap.Packs
 
 local loading = {}
-
----@param state neap.State
----@return neap.Packs
-function loading.packs(state)
-  if state.packs then return state.packs end
-  local setups = setmetatable({}, { __mode = "k" })
-  state.packs = { loaded = {}, order = {}, unfinished = {}, setups = setups, prefabs = {}, scripts = {} }
-  return state.packs
-end
 
 ---Calls `body` so that the systems and setups that it declares are the pack's.
 local function call_as(state, pack, how, body, ...)
@@ -76,7 +67,7 @@ end
 ---@param name string
 ---@return any problem the first such failure
 function loading.remove(state, name)
-  local packs, before, first = loading.packs(state), ffi.new("size_t[1]", 2 ^ 53), nil
+  local packs, before, first = state.packs, ffi.new("size_t[1]", 2 ^ 53), nil
   local pack = packs.loaded[name]
   if pack then patches.remove_of(state, name) end
   while state.handle do
@@ -177,7 +168,7 @@ end
 ---@param requests string[]
 ---@param folder string? to look in first
 function loading.load(state, requests, folder)
-  local packs = resolve.packs(state, loading.packs(state).loaded, requests, folder)
+  local packs = resolve.packs(state, state.packs.loaded, requests, folder)
   local function check(pack, problem)
     if not problem then return end
     for _, each in ipairs(packs) do
@@ -198,7 +189,7 @@ end
 ---Calls each `finalize` that is waiting. If it raises, what they have done is left for the caller to undo.
 ---@param state neap.State
 function loading.finalize(state)
-  local waiting = loading.packs(state).unfinished
+  local waiting = state.packs.unfinished
   while waiting[1] do
     local pack = table.remove(waiting, 1)
     local problem = declare(state, pack, "finalize")

@@ -80,13 +80,10 @@ end
 local function write_text(path, text)
   local target = files.real(path) or path
   files.make_folder(files.parent(target))
-  local folder, remove = scratch.make(files.parent(target) .. "/.enabled-")
-  local ok, problem = pcall(function()
+  scratch.within(files.parent(target) .. "/.enabled-", function(folder)
     files.write(folder .. "/enabled.txt", text)
     files.check(path, disk.rename(folder .. "/enabled.txt", target))
   end)
-  remove()
-  if not ok then error(problem, 0) end
 end
 
 ---Adds lines to the end of a folder's list, with the line ending that it has.

@@ -170,7 +170,7 @@ end
 
 local function owner_of(state, kind, name)
   if kind == "system" then return state.declared[name].pack end
-  local pack = state.packs and state.packs.prefabs[name]
+  local pack = state.packs.prefabs[name]
   return pack and pack.name
 end
 

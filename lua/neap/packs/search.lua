@@ -9,23 +9,23 @@ local versions = require "neap.packs.versions"
 
 local search = {}
 
----The folder of the script that is calling, unless the call comes from no file, as `--pack` does. LÖVE names a
----file from the top of the game. If that is an archive, the folder is the one that holds it.
+---The script that is calling, unless the call comes from no file, as `--pack` does. LÖVE names a file from the top of
+---the game. If that is an archive, this is the archive.
 ---@return string?
-local function script_folder()
-  local file = (errors.where() or ""):match "^(.*):%d+$"
+function search.calling_script()
+  local file = errors.calling_file()
   local love = package.loaded["love.filesystem"]
   local game = file and love and love.getRealDirectory(file)
-  if game then return files.parent(files.is_folder(game) and game .. "/" .. file or game) end
-  return file and files.is_file(file) and files.parent(file) or nil
+  if game then return files.is_folder(game) and game .. "/" .. file or game end
+  return file and files.is_file(file) and file or nil
 end
 
 ---The folders to look in, in order, but for the installed packs.
 ---@param given string[]? the world's pack_path
 ---@return string[]
 function search.folders(given)
-  local folders, beside = { unpack(given or {}) }, script_folder()
-  folders[#folders + 1] = beside and beside .. "/packs"
+  local folders, script = { unpack(given or {}) }, search.calling_script()
+  folders[#folders + 1] = script and files.parent(script) .. "/packs"
   for _, folder in ipairs(paths.list(disk.getenv "NEAP_PATH" or "")) do
     folders[#folders + 1] = folder
   end
@@ -108,8 +108,8 @@ end
 ---@param path string
 ---@return string? path absolute
 function search.by_path(path)
-  local folder = script_folder()
-  local beside = folder and paths.join(folder, path)
+  local script = search.calling_script()
+  local beside = script and paths.join(files.parent(script), path)
   local found = files.real(beside and disk.attributes(beside) and beside or path)
   return found and (found:gsub("/pack%.lua$", ""))
 end

@@ -258,7 +258,7 @@ local function call_again(world, entry)
   local state, arguments = states.of(world), tables.shallow(entry.arguments)
   -- The name is a full one, so it must not be taken for the bare name of a pack's system.
   if TAKES_SYSTEM[entry.method] and state.declared[arguments[1]] then arguments[1] = "/" .. arguments[1] end
-  state.pack = state.packs and state.packs.loaded[entry.pack or ""] and entry.pack or nil
+  state.pack = state.packs.loaded[entry.pack or ""] and entry.pack or nil
   local ok, problem = pcall(chunk, World[entry.method], arguments, unpack, world)
   state.pack = nil
   if not ok then error(problem, 0) end
@@ -269,8 +269,8 @@ local NEEDS = {
   patch = spec_of,
   remove_system = spec_of,
   enable = spec_of,
-  unload_pack = function(state, name) return state.packs and state.packs.loaded[name] end,
-  reload_pack = function(state, name) return state.packs and state.packs.loaded[name] end,
+  unload_pack = function(state, name) return state.packs.loaded[name] end,
+  reload_pack = function(state, name) return state.packs.loaded[name] end,
 }
 
 ---Replays an entry of another world's log.

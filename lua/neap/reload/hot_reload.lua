@@ -147,14 +147,13 @@ end
 ---replaces none follows a load, which has what its setups make.
 local function keep_setups(old, new, replaced, scripts_own)
   local waiting, kept = {}, {}
-  local function pack_of(state, setup) return state.packs and state.packs.setups[setup] end
   for _, setup in ipairs(old.setups) do
-    local pack = pack_of(old, setup)
+    local pack = old.packs.setups[setup]
     waiting[pack and pack.name or setup], waiting[setup] = true, true
   end
   for _, setup in ipairs(new.setups) do
-    local pack = pack_of(new, setup)
-    local is_new = pack and not (old.packs and old.packs.loaded[pack.name])
+    local pack = new.packs.setups[setup]
+    local is_new = pack and not old.packs.loaded[pack.name]
     local script_waits = not pack and scripts_own[setup] and replaced and waiting[replaced.setup]
     if is_new or script_waits or waiting[pack and pack.name or setup] then
       kept[#kept + 1] = setup
@@ -198,17 +197,17 @@ local function pass_origin(self)
   local old, new, new_packs = self.old, self.new, {}
   if not declaration_log.of(old).begun then return {} end
   local was = resuming.origin_of(old)
-  for name in pairs(new.packs and new.packs.loaded or {}) do
+  for name in pairs(new.packs.loaded) do
     new_packs[name] = not was.packs[name] or nil
   end
   new.origin.versions, new.origin.packs, new.origin.systems = was.versions, was.packs, was.systems
   new.origin.data, new.origin.migrated = was.data, upgrades.versions_of(was)
   for _, setup in ipairs(old.setups) do
-    local pack = old.packs and old.packs.setups[setup]
+    local pack = old.packs.setups[setup]
     if pack then was.packs[pack.name] = old.origin.packs[pack.name] end
   end
-  for name in pairs(new.packs and new.packs.loaded or {}) do
-    if old.packs and old.packs.loaded[name] then was.packs[name] = old.origin.packs[name] end
+  for name in pairs(new.packs.loaded) do
+    if old.packs.loaded[name] then was.packs[name] = old.origin.packs[name] end
   end
   resuming.compare_asked(new, was, self.report)
   local due = migrating.due(new, was.versions, new_packs, self.report)
@@ -331,7 +330,7 @@ local function start(old, script, how, resume)
   end
   self.keeps_old, new.options, new.chosen, new.pending_load = how.keeps_old, old.options, old.chosen, old.pending_load
   new.on_pack_open, new.mod_list, new.server = on_pack_open, old.mod_list and "awaited", old.server
-  new.origin.removed = tables.shallow(old.origin.removed)
+  new.origin.removed, new.outputs = tables.shallow(old.origin.removed), old.outputs
   new.origin.in_setup, new.has_loaded = tables.shallow(old.origin.in_setup), old.has_loaded
   new.origin.params = tables.shallow(old.origin.params)
   new.scope, new.hosts, new.drew_declaring, new.deadlines = old.scope, old.hosts, old.drew_declaring, how.deadlines

@@ -75,7 +75,7 @@ local function find_modules(state)
   for name, module in pairs(state.scope and state.scope.modules or {}) do
     modules[name] = next(module.texts) and digest_all(module.texts) or nil
   end
-  for name, pack in pairs(state.packs and state.packs.loaded or {}) do
+  for name, pack in pairs(state.packs.loaded) do
     for i = pack.declared_from + 1, #pack.scripts do
       modules[name .. pack.scripts[i]:sub(#pack.folder + 1)] = digest(files.read(pack.scripts[i]) or "")
     end
@@ -93,7 +93,7 @@ end
 
 local function find_packs(state)
   local packs = {}
-  for name, pack in pairs(state.packs and state.packs.loaded or {}) do
+  for name, pack in pairs(state.packs.loaded) do
     local texts = {}
     for i = 1, pack.declared_from do
       texts[i] = files.read(pack.scripts[i]) or false

@@ -22,9 +22,7 @@ local World = require "neap.world.class"
 
 local function ready(world, method, path)
   local state = states.idle(world, method)
-  if type(path) ~= "string" or path == "" or path:find "%z" then
-    errors.fail("world:%s takes the name of a file, not %s", method, errors.show(path))
-  end
+  errors.path(path, "a record's path")
   if declaration_log.of(state).busy > 0 then
     errors.fail("world:%s can't be used while a script declares, sets up or loads; call it between ticks", method)
   end
@@ -53,8 +51,8 @@ end
 function World:record(path, options)
   local state = ready(self, "record", path)
   if state.journal then errors.fail "world:record: the world is replaying; let that end first" end
-  errors.keys(options == nil and {} or options, { hash_every = "number" }, "the options of record")
-  local every = options and options.hash_every and errors.whole(options.hash_every, 1, 2 ^ 53, "hash_every")
+  options = errors.options(options, { hash_every = "number" }, "record")
+  local every = options.hash_every and errors.whole(options.hash_every, 1, 2 ^ 53, "hash_every")
   self:start()
   local recording = require "neap.replay.recorder"(state, path, every)
   return marks.put("engine", { stop = function() recording:stop() end })
@@ -73,8 +71,8 @@ end
 ---counts those that were played, and `ending` says why the record ends early, if it does
 function World:replay(path, options)
   local state = ready(self, "replay", path)
-  errors.keys(options == nil and {} or options, { to = "number" }, "the options of replay")
-  local to = options and options.to and errors.whole(options.to, 0, 2 ^ 53, "`to`") or 2 ^ 53
+  options = errors.options(options, { to = "number" }, "replay")
+  local to = options.to and errors.whole(options.to, 0, 2 ^ 53, "`to`") or 2 ^ 53
   if state.journal then state.journal:leave() end
   local replay = require "neap.replay.player"(state, path)
   while not replay.is_over and self.tick < to do

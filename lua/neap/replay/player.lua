@@ -8,9 +8,10 @@ local methods = require "neap.replay.methods"
 local native = require "neap.base.native"
 local states = require "neap.data.state"
 local subscriptions = require "neap.access.subscriptions"
+local text = require "neap.base.text"
 local transfer = require "neap.variables.transfer"
 local writes = require "neap.replay.writes"
-local C, printable = native.C, require("neap.base.text").printable
+local C, printable = native.C, text.printable
 
 ---@class neap.Replay
 ---@field first integer the tick at which the record begins
@@ -180,7 +181,7 @@ local function finish(self)
   leave(self)
   local ending = self.replay.ending
   if not ending then return end
-  io.stderr:write(("neap: %s: the record ends at tick %.0f, as %s\n"):format(self.reader.path, self.tick, ending))
+  text.complain(("%s: the record ends at tick %.0f, as %s"):format(self.reader.path, self.tick, ending))
 end
 
 ---A record is only for the code that it was made with.
@@ -189,8 +190,8 @@ function Player:enter(name)
   if methods[name] or self.state.running or self.state.depth > 0 or self.state.paused then return end
   leave(self)
   if name == "close" then return end
-  local line = "neap: %s: the replay ends at tick %.0f, as world:%s changes the code\n"
-  io.stderr:write(line:format(self.reader.path, self.tick, name))
+  local line = "%s: the replay ends at tick %.0f, as world:%s changes the code"
+  text.complain(line:format(self.reader.path, self.tick, name))
 end
 
 -- ---- Ticks ----

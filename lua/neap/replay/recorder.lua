@@ -15,6 +15,7 @@ local identity = require "neap.replay.identity"
 local methods = require "neap.replay.methods"
 local names = require "neap.systems.names"
 local states = require "neap.data.state"
+local text = require "neap.base.text"
 local transfer = require "neap.variables.transfer"
 local writes = require "neap.replay.writes"
 local C = require("neap.base.native").C
@@ -136,9 +137,9 @@ end
 local function warn_if_bulky(self)
   self.stale_count = self.stale_count + 1
   if self.stale_count ~= MANY_STATES then return end
-  local line = "neap: %s: the record has needed the whole state %d times, which is slow and large; between ticks, give "
-    .. "the world only plain values, and don't restore it or change its objects in place\n"
-  io.stderr:write(line:format(self.path, MANY_STATES))
+  local line = "%s: the record has needed the whole state %d times, which is slow and large; between ticks, give "
+    .. "the world only plain values, and don't restore it or change its objects in place"
+  text.complain(line:format(self.path, MANY_STATES))
 end
 
 local function catch_up(self)
@@ -253,7 +254,7 @@ local function finish(self, cause, has_failed)
   local problem = self.problem
   self.problem = nil
   if cause and not problem then
-    io.stderr:write(("neap: %s: the record ends at tick %.0f, as %s\n"):format(self.path, self.tick, cause))
+    text.complain(("%s: the record ends at tick %.0f, as %s"):format(self.path, self.tick, cause))
   end
   return problem
 end
@@ -283,7 +284,7 @@ function Recording:enter(name)
       where and " (" .. where .. ")" or ""
     )
     local problem = finish(self, name ~= "close" and cause or nil)
-    if problem then io.stderr:write("neap: ", problem, "\n") end
+    if problem then text.complain(problem) end
   end
 end
 

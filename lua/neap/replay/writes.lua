@@ -44,15 +44,6 @@ local function view_of(state, schema, row)
   return (grids.world_cell(state, schema.name, row % width, floor(row / width) % height, z))
 end
 
-local function copy_of(member, view)
-  if not (member.is_list or member.is_array or member.members) then return view end
-  local copy = {}
-  for i = 1, #view do
-    copy[i] = member.members and handles.copy(view[i]) or view[i]
-  end
-  return copy
-end
-
 local function read(state, written, row)
   local schema, member = written.schema, written.member
   if schema.kind ~= "component" then
@@ -60,7 +51,7 @@ local function read(state, written, row)
     for _, key in ipairs(member.keys) do
       view = view[key]
     end
-    return (copy_of(member, view))
+    return (handles.copy_member(member, view))
   end
   C.neap_bridge_read(state.bridge, row, schema.id, state.numbers)
   if member.is_number and not member.is_array then return state.numbers[member.first] end

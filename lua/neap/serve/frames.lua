@@ -6,7 +6,7 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local http = require "neap.serve.http"
-local json = require "neap.serve.json"
+local json = require "neap.base.json"
 local layers = require "neap.drawing.layers"
 local scene = require "neap.drawing.scene"
 

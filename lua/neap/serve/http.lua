@@ -2,7 +2,7 @@
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local files = require "neap.base.files"
-local json = require "neap.serve.json"
+local json = require "neap.base.json"
 local native = require "neap.base.native"
 local text = require "neap.base.text"
 

@@ -21,8 +21,7 @@ local OPTIONS = { port = "number", history = "number", quiet = "boolean" }
 ---@return string url
 function World:serve(options)
   local state = states.idle(self, "serve")
-  if options == nil then options = {} end
-  errors.keys(options, OPTIONS, "the options of serve")
+  options = errors.options(options, OPTIONS, "serve")
   if state.server then
     state.server:visit()
   else

@@ -2,7 +2,7 @@
 -- while a browser watches, and of a run only a few each second, as each batch that is timed takes a lock.
 local C = require("neap.base.native").C
 local ffi = require "ffi"
-local json = require "neap.serve.json"
+local json = require "neap.base.json"
 
 ---@class neap.Timing
 ---@field is_on boolean

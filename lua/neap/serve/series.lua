@@ -1,7 +1,7 @@
 -- The metrics' values over a run, for the page's plots and its CSV. A very long run keeps every second row.
 local C = require("neap.base.native").C
 local csv = require "neap.base.csv"
-local json = require "neap.serve.json"
+local json = require "neap.base.json"
 local metrics = require "neap.access.metrics"
 local tables = require "neap.base.tables"
 

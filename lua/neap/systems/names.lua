@@ -39,9 +39,9 @@ end
 
 ---The pack that is declaring, or else the one whose file or system makes the call.
 local function calling_pack(state)
-  if state.pack or not state.packs then return state.pack end
+  if state.pack or not state.packs.order[1] then return state.pack end
   local running = state.running and state.declared[state.running.name]
-  return state.packs.scripts[(errors.where() or ""):match "^(.*):" or ""] or running and running.pack or nil
+  return state.packs.scripts[errors.calling_file() or ""] or running and running.pack or nil
 end
 
 ---The system that the caller of a world's method means. A name that means none comes back as it is.

@@ -30,7 +30,7 @@ end
 local function means(state, pack, member, name)
   member = schedules.bare(member)
   local owner, bare = name:match "^(.-)/(.*)$"
-  if not (owner and state.packs and state.packs.loaded[owner]) then
+  if not (owner and state.packs.loaded[owner]) then
     owner, bare = nil, name
   end
   if member ~= bare then return member == name or member == "/" .. name end

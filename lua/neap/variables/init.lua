@@ -86,7 +86,7 @@ end
 ---@return table<string, table<string, neap.Module>>
 function variables.modules(state)
   local all = { script = state.scope and state.scope.modules }
-  for name, pack in pairs(state.packs and state.packs.loaded or {}) do
+  for name, pack in pairs(state.packs.loaded) do
     all[group_of { pack = name }] = pack.modules
   end
   return all

@@ -102,7 +102,7 @@ function transfer.read(state, data, size, seed, most_objects, is_checked)
   if image.names[1] then variables.name_hosts(state) end
   local needs_check = false
   local function load_module(name, group)
-    local pack = state.packs and state.packs.loaded[group:match '^the pack "(.*)"$']
+    local pack = state.packs.loaded[group:match '^the pack "(.*)"$']
     local require_own = pack and pack.require
     if group ~= "script" and not require_own then return end
     needs_check = not is_checked

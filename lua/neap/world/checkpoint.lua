@@ -57,7 +57,7 @@ local function note(owner, keys)
 end
 
 local function take(state)
-  local packs, log = loading.packs(state), state.declaration_log or {}
+  local log = state.declaration_log or {}
   return {
     variables = require("neap.variables.transfer").extract(state, true),
     modules = tables.shallow(state.scope and state.scope.modules or {}),
@@ -65,7 +65,7 @@ local function take(state)
     tasks = tables.shallow(state.tasks or {}),
     templates = tables.shallow(state.templates),
     schemas = tables.shallow(state.schemas),
-    packs = tables.shallow(packs.loaded),
+    packs = tables.shallow(state.packs.loaded),
     put_state_back = note(state, STATE_KEYS),
     put_roots_back = note(state.variables, VARIABLES_KEYS),
     put_log_back = note(log, LOG_KEYS),

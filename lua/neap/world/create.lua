@@ -131,11 +131,13 @@ return function(options)
   state.vm, state.given, state.pack_path = vm, given, { unpack(pack_path) }
   state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
   state.patches = { system = {}, prefab = {}, billed = {} }
+  state.packs = { loaded = {}, order = {}, unfinished = {}, prefabs = {}, scripts = {} }
+  state.packs.setups = setmetatable({}, { __mode = "k" })
   state.phases, state.undone_by = {}, options.on_error == "disable" and {} or nil
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
   state.options, state.res = tables.shallow(options), views.world_resources(state)
   state.options.baked, state.options.trust = baked, trust
-  state.script_files = { (errors.where() or ""):match "^(.*):%d+$" }
+  state.script_files = { (errors.calling_file()) }
   state.dt, state.pending_load, state.origin, state.chosen = def.dt, options.load, origin.new(), {}
   for name, value in pairs(given) do
     state.chosen[name], state.origin.params[name] = true, origin.record(value)

@@ -31,7 +31,7 @@ end
 
 ---`world:pack`, which for sandboxed code loads nothing.
 local function expect_packs(world, ...)
-  local packs = states.open(world, "pack").packs or { loaded = {} }
+  local packs = states.open(world, "pack").packs
   for _, name in ipairs { ... } do
     if not packs.loaded[name] then
       errors.fail("a sandboxed pack can't load the pack %s; list it under depends instead", errors.show(name))

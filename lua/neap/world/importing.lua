@@ -3,6 +3,8 @@ local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
 local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
+local paths = require "neap.base.paths"
+local search = require "neap.packs.search"
 local states = require "neap.data.state"
 
 ---@class neap.State
@@ -19,15 +21,14 @@ local states = require "neap.data.state"
 
 ---@class neap.World
 local World = require "neap.world.class"
-local paths = require "neap.base.paths"
 
 ---The folder of the pack that calls, or of the script; or, if Neap has loaded none, that of the file which calls.
 local function home(state)
-  local caller = (errors.where() or ""):match "^(.*):%d+$"
-  local pack = state.packs and state.packs.loaded[state.packs.scripts[caller] or state.pack]
+  local pack = state.packs.loaded[state.packs.scripts[errors.calling_file()] or state.pack]
   if pack and pack.folder then return pack.folder .. "/" end
   if state.scope and state.scope.home then return state.scope.home() end
-  return caller and files.is_file(caller) and files.beside(caller) or ""
+  local script = search.calling_script()
+  return script and files.beside(script) or ""
 end
 
 ---Where a file is. Sweeps and --watch learn here that it is read.

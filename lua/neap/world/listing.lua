@@ -90,7 +90,7 @@ end
 function World:prefabs()
   local state, list = states.outside(self, "prefabs"), {}
   for i, name in ipairs(tables.sorted_keys(state.templates)) do
-    local pack = state.packs and state.packs.prefabs[name]
+    local pack = state.packs.prefabs[name]
     list[i] = { name = name, pack = pack and pack.name, from = state.templates[name].from }
     list[i].components = prefabs.values(state, name)
     list[i].patches, list[i].conflicts = patches.describe(state, "prefab", name)

@@ -63,12 +63,12 @@ function migrating.due(state, versions, new, report)
     end
   end
   add_numbered ""
-  for _, pack in ipairs(state.packs and state.packs.order or {}) do
+  for _, pack in ipairs(state.packs.order) do
     add_numbered(pack.name)
     upgrades.add_due(state, pack, new[pack.name], due)
   end
   for _, pack in ipairs(tables.sorted_keys(versions)) do
-    local is_here = pack == "" or state.packs and state.packs.loaded[pack]
+    local is_here = pack == "" or state.packs.loaded[pack]
     if is_here and versions[pack] > (all[pack] and all[pack][#all[pack]].number or 0) then
       local line = "differs: the data has had migration %d of %s, which this version lacks"
       report[#report + 1] = line:format(versions[pack], owner(pack))

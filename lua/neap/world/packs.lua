@@ -52,7 +52,7 @@ function World:pack_all(folder, ...)
     requests[#requests + 1] = name
   end
   if state.mod_list and not state.has_checkpoint then state.mod_list = "loaded" end
-  if not (requests[1] or loading.packs(state).unfinished[1]) then return end
+  if not (requests[1] or state.packs.unfinished[1]) then return end
   checkpoint.declare(state, function() current.excused(state, loading.load, state, requests, path) end)
 end
 
@@ -68,7 +68,7 @@ end
 ---@return neap.PackInfo[]
 function World:packs()
   local list = {}
-  for i, pack in ipairs(loading.packs(states.open(self, "packs")).order) do
+  for i, pack in ipairs(states.open(self, "packs").packs.order) do
     local depends = {}
     for j, dependency in ipairs(pack.depends) do
       depends[j] = dependency.text
@@ -83,7 +83,7 @@ end
 local function find(state, name, method)
   errors.name(name, "a pack's name")
   if state.pack then errors.fail('world:%s can\'t be used while the pack "%s" declares', method, state.pack) end
-  local loaded = loading.packs(state).loaded
+  local loaded = state.packs.loaded
   local pack = loaded[name] or (manifest.STANDARD[name] and { name = name, standard = true })
   if not pack then errors.fail('world:%s: no pack "%s" is loaded%s', method, name, errors.suggest(name, loaded)) end
   return pack
@@ -122,7 +122,7 @@ end
 function World:unload_pack(name)
   local state = states.idle(self, "unload_pack")
   find(state, name, "unload_pack")
-  local loaded = loading.packs(state).loaded
+  local loaded = state.packs.loaded
   for _, other in ipairs(tables.sorted_keys(loaded)) do
     for _, dependency in ipairs(loaded[other].depends) do
       if dependency.name == name then

@@ -10,8 +10,6 @@ local C, core = native.C, native.core
 
 local purging = {}
 
-local function is_loaded(state, pack) return state.packs and state.packs.loaded[pack] end
-
 local function core_report(state)
   local report = {}
   for line in ffi.string(C.neap_world_load_report(state.handle)):gmatch "[^\n]+" do
@@ -43,7 +41,7 @@ end
 local function forget(state, pack)
   local own = state.origin
   own.data[pack] = nil
-  if is_loaded(state, pack) then return end
+  if state.packs.loaded[pack] then return end
   own.packs[pack], own.versions[pack], own.migrated[pack] = nil, nil, nil
 end
 
@@ -71,7 +69,7 @@ local function paths_of_others(state, pack)
   local all, absent = {}, {}
   for other in pairs(pack_data.all(state)) do
     for path in pairs(other ~= pack and pack_data.paths(state, other) or {}) do
-      for _, paths in ipairs { all, not is_loaded(state, other) and absent or nil } do
+      for _, paths in ipairs { all, not state.packs.loaded[other] and absent or nil } do
         paths[path], paths[path:match "^[^=]*"] = true, true
       end
     end
@@ -119,7 +117,7 @@ end
 ---@param pack string
 ---@return string[] report
 function purging.pack(state, pack)
-  if state.origin.packs[pack] and not state.origin.data[pack] and not is_loaded(state, pack) then
+  if state.origin.packs[pack] and not state.origin.data[pack] and not state.packs.loaded[pack] then
     local line = 'skipped: the pack "%s", as this save doesn\'t say which data is its; world:purge() drops all'
     return { line:format(pack) }
   end

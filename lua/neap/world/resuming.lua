@@ -23,10 +23,6 @@ local C = require("neap.base.native").C
 
 local resuming = {}
 
----@param state neap.State
----@return table<string, neap.Pack>
-local function loaded_packs(state) return state.packs and state.packs.loaded or {} end
-
 local function show(value) return type(value) == "table" and "a table" or errors.show(value) end
 
 ---What a save of the world would record now.
@@ -53,7 +49,7 @@ function resuming.origin_of(state)
   for name, asked in pairs(state.params) do
     now.asked[name] = asked.by_declaring and show(origin.record(asked.value)) or nil
   end
-  for name, pack in pairs(loaded_packs(state)) do
+  for name, pack in pairs(state.packs.loaded) do
     now.packs[name] = not pack.standard and pack.version or nil
   end
   for name, version in pairs(state.origin.migrated) do
@@ -129,7 +125,7 @@ function resuming.compare(state, saved)
   end
   resuming.compare_asked(state, saved, report)
   for _, name in ipairs(tables.sorted_keys(saved.packs)) do
-    local pack, line = loaded_packs(state)[name], 'differs: the pack "%s" is %s, and was version %s in the save'
+    local pack, line = state.packs.loaded[name], 'differs: the pack "%s" is %s, and was version %s in the save'
     if not pack or pack.version ~= saved.packs[name] then
       report[#report + 1] = line:format(name, pack and "version " .. pack.version or "not loaded", saved.packs[name])
     end
@@ -186,7 +182,7 @@ function resuming.adopt(state, saved, report)
   own.systems, own.versions[""] = tables.shallow(saved.systems), own.versions[""] or 0
   for name in pairs(own.packs) do
     own.versions[name] = own.versions[name] or 0
-    if loaded_packs(state)[name] then own.packs[name] = nil end
+    if state.packs.loaded[name] then own.packs[name] = nil end
   end
   for _, line in ipairs(saved.is_noted and {} or report) do
     local system = line:match '^dropped: the state of system "(.*)"'
@@ -229,11 +225,11 @@ end
 ---@return table<string, true>
 function resuming.new_packs(state, saved, path, report)
   local new, has_setups, facts = {}, {}, nil
-  for _, pack in pairs(state.packs and state.packs.setups or {}) do
+  for _, pack in pairs(state.packs.setups) do
     has_setups[pack.name] = true
   end
-  for _, name in ipairs(tables.sorted_keys(loaded_packs(state))) do
-    local is_known = saved.packs[name] ~= nil or loaded_packs(state)[name].standard
+  for _, name in ipairs(tables.sorted_keys(state.packs.loaded)) do
+    local is_known = saved.packs[name] ~= nil or state.packs.loaded[name].standard
     for system in pairs(saved.systems) do
       local found = names.find(state, system)
       is_known = is_known or found and state.declared[found].pack == name
@@ -248,7 +244,7 @@ function resuming.new_packs(state, saved, path, report)
     else
       new[name] = not is_known or nil
     end
-    if new[name] and loaded_packs(state)[name].has_spawned then
+    if new[name] and state.packs.loaded[name].has_spawned then
       local line = 'not spawned: what the new pack "%s" spawns while it declares; it must do so in a setup'
       report[#report + 1] = line:format(name)
     end
@@ -281,7 +277,7 @@ end
 ---@param setup function
 ---@return boolean is_due false if the last load had its results
 function resuming.take_setup(state, setup)
-  local pack = state.packs and state.packs.setups[setup]
+  local pack = state.packs.setups[setup]
   if not pack then return true end
   state.pack_setups = state.pack_setups or {}
   table.insert(state.pack_setups, setup)
@@ -293,7 +289,7 @@ end
 ---@param state neap.State
 ---@param name string
 function resuming.note_unloading(state, name)
-  local pack = loaded_packs(state)[name]
+  local pack = state.packs.loaded[name]
   for system in pairs(state.origin.in_setup) do
     if state.declared[system] and state.declared[system].pack == name then return end
   end
@@ -313,7 +309,7 @@ function resuming.keep_setups(state, new)
   state.setups, state.pack_setups = {}, {}
   for _, setup in ipairs(all) do
     local pack = state.packs.setups[setup]
-    local is_loaded = loaded_packs(state)[pack.name] == pack
+    local is_loaded = state.packs.loaded[pack.name] == pack
     if is_loaded then table.insert(new[pack.name] and state.setups or state.pack_setups, setup) end
   end
 end

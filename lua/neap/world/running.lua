@@ -16,6 +16,7 @@ local stepping = require "neap.world.stepping"
 local subscriptions = require "neap.access.subscriptions"
 local systems = require "neap.systems"
 local tables = require "neap.base.tables"
+local text = require "neap.base.text"
 local variables = require "neap.variables"
 local C, core = native.C, native.core
 
@@ -71,13 +72,13 @@ function World:start()
   local state = states.idle(self, "start")
   local path = state.pending_load
   for _, line in ipairs(path and World.load(self, path) or {}) do
-    io.stderr:write("neap: ", path, ": ", line, "\n")
+    text.complain(path .. ": " .. line)
   end
   while state.setups[1] do
     local setup = table.remove(state.setups, 1)
     if resuming.take_setup(state, setup) then run_setup(state, setup) end
   end
-  for name in pairs(state.packs and state.packs.loaded or {}) do
+  for name in pairs(state.packs.loaded) do
     state.origin.packs[name] = nil
   end
   if not state.started then self:check_params() end
@@ -92,6 +93,7 @@ local function start_if_pending(world, state, method)
   states.idle(world, method)
 end
 
+---@param count integer? the ticks that were asked for; nil if the core chose
 ---@return integer ran
 local function end_ticks(state, before, count, problem, left)
   states.show_time(state)
@@ -100,8 +102,10 @@ local function end_ticks(state, before, count, problem, left)
   state.journal_problem = state.journal and state.journal:after_ticks(problem)
   if state.server then state.server:after_ticks(problem) end
   if problem then raise(problem) end
-  objects.collect(state, true)
-  compile.settle(state, count, left)
+  if count or ran > 0 then
+    objects.collect(state, true)
+    compile.settle(state, count or ran, left)
+  end
   if state.journal_problem then error(state.journal_problem, 0) end
   return ran
 end
@@ -176,20 +180,10 @@ function World:advance(seconds, max_ticks)
   if state.journal and state.journal.advance then return state.journal:advance(seconds, most) end
   compile.stride(state, 1)
   if state.journal then state.journal:before_ticks(0) end
+  local before = states.tick(state)
   local problem = core.advance(state.vm, state.dispatch, seconds, most)
-  states.show_time(state)
-  failed_patches.settle(state)
-  state.journal_problem = state.journal and state.journal:after_ticks(problem)
-  if state.server then state.server:after_ticks(problem) end
-  if problem then raise(problem) end
-  local advanced = state.bridge.advanced
-  if advanced.ticks > 0 then
-    objects.collect(state, true)
-    compile.settle(state, advanced.ticks)
-  end
-  if state.journal_problem then error(state.journal_problem, 0) end
-  local ran, fraction, stopped = advanced.ticks, advanced.fraction, state.bridge.stopped
-  subscriptions.notify(state)
+  local fraction = state.bridge.advanced.fraction
+  local ran, stopped = end_step(state, end_ticks(state, before, nil, problem))
   return ran, fraction, stopped
 end
 

@@ -37,13 +37,6 @@ local function holder_of(snapshot, method)
   return held[snapshot] or errors.fail("world:%s takes what world:snapshot gave, not %s", method, errors.show(snapshot))
 end
 
-local function checked_path(path)
-  if type(path) ~= "string" or path == "" or path:find "%z" then
-    errors.fail("a save's path must be the name of a file, not %s", errors.show(path))
-  end
-  return path
-end
-
 -- Runs any pending setups, since a save is always of a started world, and gives the core the origin to save.
 local function started(world, method)
   local state = states.idle(world, method)
@@ -143,7 +136,7 @@ end
 ---@param path string
 ---@return string[] report a line for each variable or field that holds something that can't be saved
 function World:save(path)
-  checked_path(path)
+  errors.path(path, "a save's path")
   local state = started(self, "save")
   local problem = core.save(state.vm, state.dispatch, path)
   if problem then errors.fail("%s", problem) end
@@ -161,7 +154,7 @@ end
 function World:load(path)
   local state = states.idle(self, "load")
   local function fill(into) return core.load(into.vm, into.dispatch, path) end
-  return resume(state, { origin = origin.of_file(checked_path(path)), fill = fill, path = path })
+  return resume(state, { origin = origin.of_file(errors.path(path, "a save's path")), fill = fill, path = path })
 end
 
 ---A save in memory.
@@ -217,13 +210,8 @@ end
 ---@field max_size integer? the most bytes that the state may unpack to, in place of 256 MiB
 
 local function max_size_of(options, method)
-  if options == nil then return 0 end
-  errors.expect(options, "table", "the options of world:" .. method)
-  for key in pairs(options) do
-    if key ~= "max_size" then errors.fail("world:%s has no option %s; it has max_size", method, errors.show(key)) end
-  end
-  local most = options.max_size
-  if most ~= nil and not (type(most) == "number" and most >= 1) then
+  local most = errors.options(options, { max_size = "number" }, method).max_size
+  if most and (most < 1 or most ~= most) then
     errors.fail("max_size must be a number of bytes, not %s", errors.show(most))
   end
   return math.min(most or 0, 2 ^ 53)

@@ -102,7 +102,7 @@ describe("a sweep's plan", function()
     end
     support.write(folder .. "/d.csv", "Last\n1\n")
     support.contains(refusal(2, "--design", "d.csv", "--set", "last=1"), "--set last is a column of the design too")
-    support.contains(refusal(2, "--design", "d.csv", "--csv", "./d.csv"), "would write over the design")
+    support.contains(refusal(2, "--design", "d.csv", "--csv", "./d.csv"), "--csv and --design name the same file")
   end)
 
   it("refuses a design that is a pipe, and doesn't wait for it #nowindows", function()

@@ -172,6 +172,14 @@ describe("neap run --watch #nowindows", function()
     support.cleanup()
   end)
 
+  it("doesn't write over a CSV file that the script reads", function()
+    local folder = support.folder()
+    local data = write(folder .. "/people.csv", "age\n30\n")
+    start(write(folder .. "/game.lua", script("1", 'world:read_csv "people.csv"')), "--csv", data, "--ticks", 1)
+      .expect("--csv would write over", "waiting for a change")
+    assert.equal("age\n30\n", support.read(data))
+  end)
+
   it("follows the script and its modules however they are saved, until Ctrl-C", function()
     local folder = awkward_folder()
     local path, module = write(folder .. "/game.lua", script '"one"'), folder .. "/words.lua"

@@ -140,7 +140,7 @@ describe("a pack in everyday Lua", function()
   end)
 
   for game, place in pairs { ["its folder"] = "", ["an archive"] = "/game.love" } do
-    it("is found beside a game that LÖVE runs from " .. game, function()
+    it("is found, as a CSV file is, beside a game that LÖVE runs from " .. game, function()
       write_mod ""
       write("enabled.txt", "mod\n")
       package.loaded["love.filesystem"] = { getRealDirectory = function() return root .. place end }
@@ -148,6 +148,8 @@ describe("a pack in everyday Lua", function()
       local world = support.world()
       assert(loadstring("(...):pack_all 'packs'", "@main.lua"))(world)
       assert.equal("mod", world:packs()[1].name)
+      support.write(root .. "/units.csv", "speed\n3\n")
+      assert.equal(3, assert(loadstring("return (...):read_csv('units.csv')[1].speed", "@main.lua"))(world))
     end)
   end
 end)

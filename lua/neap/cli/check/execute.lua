@@ -8,8 +8,7 @@ local script = require "neap.cli.script"
 local states = require "neap.data.state"
 
 ---@class neap.CheckRequest
----@field args table the script, and its --set and --pack
----@field seed integer
+---@field args table the command line
 ---@field way neap.Way
 ---@field load string? a save to start from
 ---@field ticks integer
@@ -100,7 +99,7 @@ return function(request)
   if request.way.unshared then bodies.share_none() end
   outcome.packs = request.way.packs and pack_order.take_over(request.way.packs.loading)
   request.args.no_compile = true
-  local settings = { threads = request.way.threads, seed = request.seed }
+  local settings = { threads = request.way.threads, seed = request.args.seed }
   local function prepare(state)
     if request.way.guarded then C.neap_bridge_check_bounds(state.bridge, request.way.guarded == "end") end
   end

@@ -19,7 +19,7 @@ function check.declare(parser)
   script.declare(command)
   options.add_whole(command, "--ticks", "How many ticks to run each way.", 0, 2 ^ 31):default "100"
   options.add_whole(command, "--threads", "How many threads to compare with one.", 2, 1024):default "8"
-  options.add_whole(command, "--seed", "The seed of all random numbers.", -2 ^ 53, 2 ^ 53):default "1"
+  options.add_seed(command)
   command:flag("--shuffle-packs", "Also find packs that depend on an order that they don't declare.")
 end
 
@@ -172,10 +172,7 @@ end
 ---@return integer code
 function check.run(args)
   local function say(format, ...) files.put("to stdout", io.stdout, format:format(...) .. "\n", true) end
-  return process.supervise(function(folder)
-    local given = script.with_packs(args, { script = args.script, set = args.set, program = args.program })
-    return compare_all({ args = given, seed = args.seed, folder = folder }, args, say)
-  end)
+  return process.supervise(function(folder) return compare_all({ args = args, folder = folder }, args, say) end)
 end
 
 return check

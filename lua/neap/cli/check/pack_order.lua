@@ -82,7 +82,7 @@ end
 ---@param state neap.State
 ---@param wanted neap.PackOrder
 function pack_order.sort_setups(state, wanted)
-  local owners, places, slots = state.packs and state.packs.setups or {}, places_of(wanted.setups), {}
+  local owners, places, slots = state.packs.setups, places_of(wanted.setups), {}
   for slot, setup in ipairs(state.setups) do
     slots[#slots + 1] = owners[setup] and slot or nil
   end

@@ -23,9 +23,7 @@ local function stop(signal) error({ signal = signal }, 0) end
 ---@return integer code
 function process.supervise(body)
   C.neap_bridge_supervise()
-  local folder, remove = scratch.make(files.temporary_folder() .. "/neap-check.")
-  local done, result = pcall(body, folder)
-  remove()
+  local done, result = pcall(scratch.within, files.temporary_folder() .. "/neap-check.", body)
   if done then return result end
   if type(result) ~= "table" then error(result, 0) end
   return 128 + result.signal
@@ -39,17 +37,6 @@ function process.await_next_second()
   end
 end
 
-local function await(pid)
-  while true do
-    local ending = children.wait(60)
-    if ending.pid == pid then return ending end
-    if ending.pid == 0 and ending.signal ~= 0 then
-      C.neap_bridge_end_child(pid)
-      stop(ending.signal)
-    end
-  end
-end
-
 ---@param folder string
 ---@param request neap.CheckRequest
 ---@return neap.CheckOutcome
@@ -58,7 +45,8 @@ function process.run(folder, request)
   local words = children.lua(request.args.program, "neap.cli.check.child", asked, answered)
   files.write(asked, buffer.encode(request))
   disk.remove(answered)
-  local ending = await(children.start(log, words))
+  local ending = children.await(children.start(log, words))
+  if ending.pid == 0 then stop(ending.signal) end
   ended = os.time()
   local reply = ending.signal == 0 and ending.code == 0 and files.read(answered)
   if reply then

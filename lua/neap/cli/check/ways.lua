@@ -82,7 +82,6 @@ end
 
 ---@class neap.Check
 ---@field args table
----@field seed integer
 ---@field folder string for scratch files
 ---@field has_walked boolean? some run has walked a table that is keyed by tables
 
@@ -106,7 +105,6 @@ local function reloading(check, way, stretch)
     local last = tick == stretch.ticks
     local outcome = process.run(check.folder, {
       args = check.args,
-      seed = check.seed,
       way = way,
       load = tick > 0 and between or nil,
       ticks = math.min(tick, 1),
@@ -135,7 +133,6 @@ function ways.run(check, way, stretch)
   if way.later then process.await_next_second() end
   return process.run(check.folder, {
     args = check.args,
-    seed = check.seed,
     way = way,
     ticks = stretch.ticks,
     save = stretch.save,

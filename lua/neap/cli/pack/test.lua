@@ -53,7 +53,7 @@ function test.try_kernel(pack, name, seconds, path)
 end
 
 ---@return string[] failed
-local function try_kernels(pack, names, args, folder)
+local function try_kernels(folder, pack, names, args)
   local failed, log, path = {}, folder .. "/log", folder .. "/verdict"
   local plain =
     { name = pack.name, path = pack.path, folder = pack.folder, library = pack.library, standard = pack.standard }
@@ -82,10 +82,7 @@ function test.run(args)
     return avx2 ~= nil
   end)
   local specs_passed = run_specs(pack, args.program, args.deadline)
-  local folder, remove = scratch.make(files.temporary_folder() .. "/neap-test-")
-  local done, failed = pcall(try_kernels, pack, names, args, folder)
-  remove()
-  if not done then error(failed, 0) end
+  local failed = scratch.within(files.temporary_folder() .. "/neap-test-", try_kernels, pack, names, args)
   if names[1] and not has_avx2 then print "this processor has no AVX2, so only the baseline was tried" end
   if not specs_passed then table.insert(failed, 1, "its specs") end
   if failed[1] then error(('pack "%s" failed: %s'):format(pack.name, table.concat(failed, ", ")), 0) end

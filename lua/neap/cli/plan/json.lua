@@ -1,42 +1,25 @@
--- A plan as JSON. cjson writes the values; the brackets are written here, because cjson orders keys
--- differently in each process, and writes an empty list as an object.
-local cjson = require "cjson"
-local tables = require "neap.base.tables"
-local text = require "neap.base.text"
+-- A plan as JSON, with a line for each system.
+local json = require "neap.base.json"
 
-local json = {}
+local plan_json = {}
 
-local MEASUREMENTS = { "runs", "rows", "seconds", "billed" }
-local LISTS = { waits = true, members = true, systems = true }
-
-local function encode(value, name)
-  if type(value) ~= "table" then return cjson.encode(value) end
-  local is_list = value[1] ~= nil or LISTS[name]
-  local members = {}
-  for i, key in ipairs(tables.sorted_keys(value)) do
-    members[i] = (is_list and "" or cjson.encode(key) .. ": ") .. encode(value[key], key)
-  end
-  return (is_list and "[%s]" or "{%s}"):format(table.concat(members, ", "))
-end
-
-local function drop_measurements(entry)
-  for _, key in ipairs(MEASUREMENTS) do
-    entry[key] = nil
-  end
+local function prepare(entry)
+  entry.runs, entry.rows, entry.seconds, entry.billed = nil, nil, nil, nil
+  json.object(entry.uses)
   for _, member in ipairs(entry.systems or {}) do
-    drop_measurements(member)
+    prepare(member)
   end
+  return entry
 end
 
 ---@param entries neap.PlanEntry[] which lose their measurements
 ---@return string
-function json.render(entries)
+function plan_json.render(entries)
   local lines = {}
   for i, entry in ipairs(entries) do
-    drop_measurements(entry)
-    lines[i] = "\n  " .. encode(entry)
+    lines[i] = "\n  " .. json.encode(prepare(entry))
   end
-  return '{"systems": [' .. text.as_utf8(table.concat(lines, ","), "\\u%04x") .. "\n]}\n"
+  return '{"systems": [' .. table.concat(lines, ",") .. "\n]}\n"
 end
 
-return json
+return plan_json

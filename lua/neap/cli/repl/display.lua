@@ -101,7 +101,7 @@ function display.subject(session, subject)
   end
   for _, schema in ipairs(subject.schema and {} or schemas.list(session.state, "relation")) do
     add_links(rows, schema.name .. " targets", world:targets(id, schema.name))
-    add_links(rows, schema.name .. " sources", world:sources(id, schema.name))
+    if not schema.symmetric then add_links(rows, schema.name .. " sources", world:sources(id, schema.name)) end
   end
   if not subject.schema then text.say("entity %.0f", id) end
   format.rows(rows)

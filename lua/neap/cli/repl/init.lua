@@ -35,9 +35,7 @@ local repl = {}
 function repl.declare(parser)
   local command = parser:command("repl", "Step, inspect and change a script's world at a prompt.")
   script.declare(command)
-  options.add_whole(command, "--threads", "Threads, the main one included. (default: all cores)", 1, 1024)
-  options.add_whole(command, "--seed", "The seed of all random numbers. (default: 1)", -2 ^ 53, 2 ^ 53)
-  command:option("--load", "Go on from a save, in place of running the setups."):argname("FILE"):convert(options.save)
+  script.declare_start(command)
   replays.declare(command)
   options.add_whole(command, "--to", "The tick of the --replay to open the prompt at. (default: its first)", 0, 2 ^ 53)
 end

@@ -28,37 +28,25 @@ function run.declare(parser)
   limit.declare(command)
   command:flag("--watch", "Reload the script, its modules and its packs when they are saved.")
   command:flag("--realtime", "Run 60 ticks a second, by the clock.")
-  whole("--threads", "Threads, the main one included. (default: all cores)", 1, 1024)
-  whole("--seed", "The seed of all random numbers. (default: 1)", -2 ^ 53, 2 ^ 53)
+  script.declare_start(command)
   command:flag("--hash", "Print the final state's hash, as the last line of stdout.")
   command:flag("--profile", "Report the time of each system and pack, on stderr.")
-  command
-    :option("--trace", "Write what each thread does, as Chrome trace JSON for Perfetto.")
-    :argname("F.json")
-    :convert(options.output "--trace")
+  options.add_output(command, "--trace", "Write what each thread does, as Chrome trace JSON for Perfetto.", "F.json")
   command:flag("--quiet", "Show no progress line or summary.")
   command:option("--simd", "The standard kernels' instruction set. (default: auto)"):choices { "auto", "baseline" }
-  command
-    :option("--max-memory", "The most that the core may hold, such as 512M. (default: the machine's memory)")
-    :argname("SIZE")
-    :convert(options.bytes "--max-memory")
+  options.add_bytes(command, "--max-memory", "The most that the core may hold, such as 512M. (default: the machine's)")
   whole("--max-entities", "The most entities alive at once.", 1, 2 ^ 28 - 1)
   command
     :option("--on-error", "When a system fails, end the run, or switch the system off. (default: stop)")
     :choices { "stop", "disable" }
-  command
-    :option("--deadline", "How long a system may take before it counts as hung, or false for no limit.")
-    :argname("SECONDS")
-    :convert(options.seconds_or_false "--deadline")
+  options.add_deadline(command)
   saves.declare(command)
   replays.declare(command)
   recording.declare(command)
   table_rows.declare(command)
 end
 
----@param args table
----@return string?
-function run.conflict(args) return saves.conflict(args) or table_rows.conflict(args) end
+run.conflict = saves.conflict
 
 ---@class neap.Outcome
 ---@field ticks integer
@@ -206,7 +194,7 @@ function run.run(args)
   if not done then error(outcome, 0) end
   files.check("to stdout", io.stdout:flush())
   if outcome.profile then io.stderr:write(outcome.profile) end
-  if outcome.interrupted then io.stderr:write(("neap: interrupted after tick %.0f\n"):format(outcome.tick)) end
+  if outcome.interrupted then text.complain(("interrupted after tick %.0f"):format(outcome.tick)) end
   if not args.quiet then io.stderr:write(summary(outcome)) end
   if outcome.hash then io.stdout:write(outcome.hash, "\n") end
   return outcome.interrupted and SIGNALLED + C.neap_bridge_interrupt_signal() or 0

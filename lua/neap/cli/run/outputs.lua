@@ -4,6 +4,7 @@ local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local native = require "neap.base.native"
 local paths = require "neap.base.paths"
+local text = require "neap.base.text"
 
 local outputs = {}
 
@@ -85,7 +86,7 @@ local function keep_old(save, csvs, is_rewritten)
   local note = hidden_beside(save, "rows")
   if files.is_file(note) then files.copy(note, hidden_beside(save .. ending, "rows")) end
   local with = csvs[1] and (", with %s%s"):format(table.concat(csvs, ending .. " and "), ending) or ""
-  io.stderr:write(("neap: %s is from an earlier run, and is kept as %s%s%s\n"):format(save, save, ending, with))
+  text.complain(("%s is from an earlier run, and is kept as %s%s%s"):format(save, save, ending, with))
 end
 
 local function lock(locks, option, named, path)

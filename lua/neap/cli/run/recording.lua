@@ -12,29 +12,12 @@ local recording = {}
 
 ---@param command any
 function recording.declare(command)
-  command
-    :option("--csv", "Write the metrics to this file, or with - to stdout.")
-    :argname("FILE")
-    :convert(options.output "--csv")
-  options.add_whole(
-    command,
-    "--every",
-    "The ticks between rows of the CSV, points of the plot and frames of the film. (default: 1)",
-    1,
-    2 ^ 53
-  )
-  command
-    :option("--plot", "Plot the metrics over time, as SVG or PNG.")
-    :argname("FILE")
-    :convert(options.output("--plot", ".svg", ".png"))
-  command
-    :option("--picture", "Draw the views after the last tick.")
-    :argname("F.png")
-    :convert(options.output("--picture", ".png"))
-  command
-    :option("--film", "Draw the views as the world runs.")
-    :argname("F.gif")
-    :convert(options.output("--film", ".gif"))
+  options.add_output(command, "--csv", "Write the metrics to this file, or with - to stdout.", "FILE")
+  local every = "The ticks between rows of the CSV, points of the plot and frames of the film. (default: 1)"
+  options.add_whole(command, "--every", every, 1, 2 ^ 53)
+  options.add_output(command, "--plot", "Plot the metrics over time, as SVG or PNG.", "FILE", ".svg", ".png")
+  options.add_output(command, "--picture", "Draw the views after the last tick.", "F.png", ".png")
+  options.add_output(command, "--film", "Draw the views as the world runs.", "F.gif", ".gif")
 end
 
 ---@return neap.Rows

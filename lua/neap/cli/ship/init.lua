@@ -52,7 +52,7 @@ function ship.declare(parser)
   command:option("--include", "A file or folder to ship, though it looks like yours alone."):argname("PATH"):count "*"
   command:option("--exclude", "A file or folder to leave out."):argname("PATH"):count "*"
   options.add_whole(command, "--ticks", "How many ticks to run each, to meet its bodies.", 0, 2 ^ 53):default "100"
-  command:option("--trust", "Let a pack that asks for it run outside the sandbox."):argname("NAME"):count "*"
+  options.add_trust(command)
   command:flag("--no-bake", "Bake nothing, so that bodies need no compiler here.")
   command:flag("--serve", "Include the server of world:serve, on Linux.")
 end
@@ -147,7 +147,7 @@ local function put_aside(job, drafts)
 end
 
 ---Nothing appears, and nothing earlier is replaced, until all is made.
-local function make(job, drafts)
+local function make(drafts, job)
   job.out = drafts .. "/" .. job.name
   runtime.add(job)
   game.add(job)
@@ -197,10 +197,7 @@ function ship.run(args)
   if disk.symlinkattributes(target) and not is_earlier then
     error(("%s is in the way; move it, or set --out or --name"):format(target), 0)
   end
-  local drafts, remove = scratch.make(job.parent .. "/.ship-")
-  local done, problem = pcall(make, job, drafts)
-  remove()
-  if not done then error(problem, 0) end
+  scratch.within(job.parent .. "/.ship-", make, job)
   return 0
 end
 

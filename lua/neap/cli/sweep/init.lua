@@ -55,14 +55,8 @@ function command.declare(parser)
   whole("--ticks", "The most ticks of a run. (default: 600, or with --until no limit)", 0, 2 ^ 53)
   limit.declare(sweep)
   whole("--every", "The ticks between a run's rows. (default: only its last tick)", 1, 2 ^ 53)
-  sweep
-    :option("--csv", "The file to write. The sweep can then be resumed. (default: stdout)")
-    :argname("FILE")
-    :convert(options.output "--csv")
-  sweep
-    :option("--plot", "Plot the metrics' means and spreads, as SVG or PNG.")
-    :argname("FILE")
-    :convert(options.output("--plot", ".svg", ".png"))
+  options.add_output(sweep, "--csv", "The file to write. The sweep can then be resumed. (default: stdout)", "FILE")
+  options.add_output(sweep, "--plot", "Plot the metrics' means and spreads, as SVG or PNG.", "FILE", ".svg", ".png")
   whole("--jobs", "Runs at once, or on Slurm the tasks of the array. (default: all cores, or 100)", 1, 10000)
   table_rows.declare(sweep)
   whole("--threads", "Threads in each run.", 1, 1024):default "1"
@@ -72,14 +66,8 @@ function command.declare(parser)
   sweep:flag("--retry", "Do the failed runs again.")
   sweep:flag("--fresh", "Drop the runs that are kept for this CSV, and start again.")
   sweep:flag("--quiet", "Show no progress bar or summary.")
-  sweep
-    :option("--max-memory", "The most that a run's core may hold.")
-    :argname("SIZE")
-    :convert(options.bytes "--max-memory")
-  sweep
-    :option("--deadline", "How long a system may take before it counts as hung, or false for no limit.")
-    :argname("SECONDS")
-    :convert(options.seconds_or_false "--deadline")
+  options.add_bytes(sweep, "--max-memory", "The most that a run's core may hold.")
+  options.add_deadline(sweep)
 end
 
 ---@return string?
@@ -90,10 +78,6 @@ local function conflict(args)
   if args.on ~= "slurm" and args.sbatch[1] then return "--sbatch needs --on slurm" end
   if args.fresh and args.shard then
     return "--fresh would drop the other shards' runs; delete the sweep's folder before any starts"
-  end
-  if args.csv and args.csv == args.plot then return "--csv and --plot name the same file; give each its own" end
-  if args.csv and args.design and files.real(args.csv) == files.real(args.design) then
-    return "--csv would write over the design; name another file"
   end
   if args.csv and (disk.symlinkattributes(args.csv, "mode") or "file") ~= "file" then
     return ("--csv must be a plain file, which '%s' is not; leave it out to write to stdout"):format(args.csv)
@@ -126,12 +110,12 @@ end
 local function report(sweep, summary, ending, written)
   local done, new = sweep.meter.before, summary.runs - #summary.missing - sweep.meter.before
   if summary.failed[1] then
-    local message = "neap: %s of %s failed, the first being run %d; %s\n"
+    local message = "%s of %s failed, the first being run %d; %s"
     local where = "the CSV's error column says why"
     if written and written ~= sweep.args.csv then
       where = ("%s says why, and %s stays as it was"):format(written, sweep.args.csv)
     end
-    io.stderr:write(
+    text.complain(
       message:format(text.grouped(#summary.failed), text.counted(summary.runs, "run"), summary.failed[1], where)
     )
   end
@@ -195,8 +179,8 @@ local function carry_out(sweep)
   sweep.meter:clear()
   if not signal then return conclude(sweep, first, stride) end
   local advice = args.csv and "repeat the command to go on" or "with --csv, a sweep can be resumed"
-  local message = "neap: interrupted after %s of %s; %s\n"
-  io.stderr:write(message:format(text.grouped(sweep.meter.done), text.counted(summary.runs, "run"), advice))
+  local message = "interrupted after %s of %s; %s"
+  text.complain(message:format(text.grouped(sweep.meter.done), text.counted(summary.runs, "run"), advice))
   return SIGNALLED + signal
 end
 

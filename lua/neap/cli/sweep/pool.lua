@@ -97,33 +97,21 @@ function pool.run(sweep, runs)
   return result
 end
 
----Waits for a child.
----@return integer? signal that interrupted it
----@return integer? code
-local function await(pid)
-  local ending
-  repeat
-    ending = children.wait(WAIT_SECONDS)
-  until ending.pid == pid or ending.pid == 0 and ending.signal ~= 0
-  if ending.pid == pid then return nil, ending.code end
-  C.neap_bridge_end_child(pid)
-  return ending.signal
-end
-
 ---The names of the params that the script asks for.
 ---@param args table
 ---@param plan neap.Grid
 ---@return string[] names
 ---@return integer? signal that interrupted it
 function pool.list_params(args, plan)
-  local names, folder, remove = {}, scratch.make(files.temporary_folder() .. "/neap-sweep-")
-  local path = folder .. "/params"
-  local signal = await(start(folder .. "/log", "list_params", args, plan, 1, path))
-  for name in (files.read(path) or ""):gmatch "(%Z+)%z" do
-    names[#names + 1] = name
-  end
-  remove()
-  return names, signal
+  local names = {}
+  local ending = scratch.within(files.temporary_folder() .. "/neap-sweep-", function(folder)
+    local ending = children.await(start(folder .. "/log", "list_params", args, plan, 1, folder .. "/params"))
+    for name in (files.read(folder .. "/params") or ""):gmatch "(%Z+)%z" do
+      names[#names + 1] = name
+    end
+    return ending
+  end)
+  return names, ending.pid == 0 and ending.signal or nil
 end
 
 ---Raises an error if the script asks for no param by a name that --set or --design gives.
@@ -132,9 +120,9 @@ end
 ---@param log string a file to use
 ---@return integer? signal that interrupted it
 function pool.check_params(args, plan, log)
-  local signal, code = await(start(log, "check_params", args, plan, 1))
-  if code == worker.UNKNOWN_PARAM then error(children.log_tail(log):match "[^\n]*$", 0) end
-  return signal
+  local ending = children.await(start(log, "check_params", args, plan, 1))
+  if ending.pid == 0 then return ending.signal end
+  if ending.code == worker.UNKNOWN_PARAM then error(children.log_tail(log):match "[^\n]*$", 0) end
 end
 
 return pool

@@ -18,7 +18,6 @@ function table_files.conflict(args)
       return ("can't write %s: there is no folder '%s'"):format(option.path, files.parent(option.path))
     end
   end
-  return table_rows.conflict(args)
 end
 
 ---The tables' names, for the sweep's description. Their files may change from one command to the next.

@@ -25,8 +25,7 @@ end
 ---@alias neap.Point { seed: integer, set: { key: string, value: string }[] }
 
 local function with_world(args, point, body, prepare)
-  local call = script.with_packs(args, { script = args.script, program = args.program, set = point.set })
-  call.no_compile, call.baked, call.csv, call.table = args.no_compile, args.baked, args.csv, args.table
+  local call = setmetatable({ set = point.set }, { __index = args })
   local settings = { seed = point.seed, threads = args.threads, deadline = args.deadline, max_memory = args.max_memory }
   script.with_world(call, settings, body, prepare)
 end

@@ -1,5 +1,7 @@
--- JSON for the page. cjson reads it, but would write an empty list as an object, and numbers with too few digits.
+-- JSON, for the page and for plans. cjson reads it, but would write an empty list as an object, numbers with too few
+-- digits, and keys in another order in each process.
 local cjson = require("cjson").new()
+local tables = require "neap.base.tables"
 local text = require "neap.base.text"
 
 local json = {}
@@ -27,12 +29,12 @@ local function encode(value)
     for i = 1, #value do
       parts[i] = encode(value[i])
     end
-    return "[" .. table.concat(parts, ",") .. "]"
+    return "[" .. table.concat(parts, ", ") .. "]"
   end
-  for key, member in pairs(value) do
-    parts[#parts + 1] = encode(key) .. ":" .. encode(member)
+  for i, key in ipairs(tables.sorted_keys(value)) do
+    parts[i] = encode(key) .. ": " .. encode(value[key])
   end
-  return "{" .. table.concat(parts, ",") .. "}"
+  return "{" .. table.concat(parts, ", ") .. "}"
 end
 
 json.encode = encode
