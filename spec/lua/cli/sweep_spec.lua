@@ -215,6 +215,24 @@ describe("neap sweep", function()
       end)
     end
 
+    for name, expression in pairs {
+      ["C code"] = [[(function(ffi)
+        ffi.cdef "void *fopen(const char *, const char *); int fgetc(void *);"
+        return ffi.C.fgetc(ffi.C.fopen("data", "r"))
+      end)(require "ffi")]],
+      ["a program that finds it"] = [[io.popen("cat dat?"):read "*a"]],
+      ["the environment"] = 'os.getenv "ACT"',
+    } do
+      it("refuses to mix in what has changed since it came from " .. name .. " #nowindows", function()
+        model(expression .. [[ world:metric("noise", function() return io.open("/proc/self/stat"):read "*n" end)]])
+        exits(0, "2 runs", four(nil, "--shard", "1/2"))
+        support.write(folder .. "/data", "other")
+        exits(1, "run 1 now gives other results", four "ACT=other")
+        support.write(folder .. "/data", "return 1")
+        exits(0, "2 done before", four())
+      end)
+    end
+
     it("counts a file that a param names, which C code may read", function()
       model "0"
       exits(0, "4 runs", four(nil, "--set", "path=data"))

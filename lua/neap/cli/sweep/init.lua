@@ -12,6 +12,7 @@ local modules = require "neap.code.modules"
 local options = require "neap.cli.options"
 local platforms = require "neap.base.platforms"
 local pool = require "neap.cli.sweep.pool"
+local recheck = require "neap.cli.sweep.recheck"
 local script = require "neap.cli.script"
 local slurm = require "neap.cli.sweep.slurm"
 local sources = require "neap.cli.sweep.sources"
@@ -167,6 +168,12 @@ local function carry_out(sweep)
   local summary = merge.summarize(sweep, first, stride)
   local runs = summary.missing
   if runs[1] or args.retry and summary.failed[1] then sweep.folder:check_version() end
+  -- On Slurm, each shard sees to its own runs.
+  if summary.unseen and args.on ~= "slurm" and not sweep.folder.other_version then
+    C.neap_bridge_supervise()
+    local signal = recheck.run(sweep, summary.unseen)
+    if signal then return SIGNALLED + signal end
+  end
   for _, run in ipairs(args.retry and summary.failed or {}) do
     disk.remove(sweep.folder:file(run))
     runs[#runs + 1] = run

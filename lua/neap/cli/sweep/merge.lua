@@ -15,6 +15,7 @@ local merge = {}
 ---@field failed integer[]
 ---@field endings table<string, integer> how many runs had each `ended_by`
 ---@field runs integer
+---@field unseen integer? the first run that may have read what the sweep can't watch
 
 local function unite(known, names)
   for _, name in ipairs(names) do
@@ -39,6 +40,7 @@ function merge.summarize(sweep, first, stride)
     if result and result.failure then table.insert(summary.failed, run) end
     local ending = result and not result.failure and result.ended_by
     if ending then summary.endings[ending] = (summary.endings[ending] or 0) + 1 end
+    summary.unseen = summary.unseen or ending and result.unseen and run or nil
     unite(summary, result and result.names or {})
     for name, columns in pairs(result and result.tables or {}) do
       summary.tables[name] = summary.tables[name] or { names = {}, column = {} }

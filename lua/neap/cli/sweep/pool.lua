@@ -97,6 +97,16 @@ function pool.run(sweep, runs)
   return result
 end
 
+---Does one run, whose result is not kept.
+---@param sweep neap.Sweep
+---@param run integer
+---@param stem string the path of its files, less the ending
+---@return integer? signal that interrupted it
+function pool.run_one(sweep, run, stem)
+  local ending = children.await(start(stem .. ".log", "run", sweep.args, sweep.grid, run, stem .. ".jsonl"))
+  return ending.pid == 0 and ending.signal or nil
+end
+
 ---The names of the params that the script asks for.
 ---@param args table
 ---@param plan neap.Grid

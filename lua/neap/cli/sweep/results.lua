@@ -1,6 +1,6 @@
 -- A run's result file: a line of JSON for each entry. A list is a row of CSV cells, from the tick on.
 -- The objects are { file, digest } for a file that the run read, { file } if it then wrote it,
--- { names, owners, dt } for its columns, { ended_by }, { failure } or { finished } from the run itself,
+-- { names, owners, dt } for its columns, { ended_by }, { failure } or { finished, unseen? } from the run itself,
 -- and last { sealed, failure? } from the sweep.
 --
 -- With --table, { tables } has each one's columns, and [[name], lines] is a piece of a table. { pieces } counts the
@@ -18,6 +18,7 @@ local json = require "cjson.safe"
 ---@field failure string?
 ---@field ended_by string? "script", or the option whose limit it reached
 ---@field finished boolean?
+---@field unseen boolean? it may have read what the sweep can't watch
 ---@field sealed string? the identity of the sweep
 
 local results = {}

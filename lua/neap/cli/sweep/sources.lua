@@ -9,6 +9,7 @@ local environment = require "neap.code.environment"
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local library = require "neap.code.library"
+local modules = require "neap.code.modules"
 local native = require "neap.base.native"
 local origin = require "neap.data.origin"
 local paths = require "neap.base.paths"
@@ -64,6 +65,7 @@ end
 ---@field home string
 ---@field start string the first working directory
 ---@field by_path table<string, neap.Input>
+---@field has_unseen boolean? the run may have read what can't be watched: see recheck.lua
 local Inputs = {}
 Inputs.__index = Inputs
 
@@ -151,7 +153,11 @@ local function watch_data(self)
   end
   local function read(path) self:read(path, "data", true) end
   local function write(path) self:write(path) end
-  local function guess(command) self:guess(command) end
+  local function guess(command)
+    self.has_unseen = true
+    self:guess(command)
+  end
+  before("os.getenv", function() self.has_unseen = true end)
   before("io.open", function(path, mode)
     if type(mode) == "string" and mode:find "^[wa]" then return write(path) end
     self:read(path, type(mode) == "string" and mode:find "%+" and "guess" or "data", true)
@@ -189,6 +195,8 @@ local function watch_data(self)
   end)
 end
 
+local READS_NOTHING = { cjson = true, string = true, table = true }
+
 ---@param self neap.Inputs
 local function watch_code(self)
   self:read(self.args.script, "code")
@@ -203,12 +211,22 @@ local function watch_code(self)
     self:read(package.searchpath(name, package.cpath), "code")
   end)
 
+  local require_in = modules.require
+  rawset(modules, "require", function(scope, name)
+    local is_other = type(name) == "string" and not (scope.modules[name] or modules.is_own(name))
+    if is_other and not (modules.find_beside(scope, name) or package.searchpath(name, package.path)) then
+      self.has_unseen = self.has_unseen or not READS_NOTHING[name:match "^[^.]*"]
+    end
+    return require_in(scope, name)
+  end)
+
   local loading = require "neap.packs.loading"
   local load_packs = loading.load
   rawset(loading, "load", function(state, ...)
     load_packs(state, ...)
     for _, pack in pairs(state.packs.loaded) do
       self:read(pack.library, "code")
+      self.has_unseen = self.has_unseen or pack.library ~= nil and not pack.standard
     end
   end)
 end

@@ -97,7 +97,7 @@ function worker.run(args, point, path)
   end
   local done, failure = pcall(simulate, args, point, put)
   inputs:finish()
-  put(done and { finished = true } or { failure = script.explain(failure) })
+  put(done and { finished = true, unseen = inputs.has_unseen or nil } or { failure = script.explain(failure) })
 end
 
 return worker
