@@ -253,8 +253,7 @@ function accessors.make(state, schema, site)
   scope.tidy, scope.refuse_string, site.is_worker = objects.tidy, refuse_string, state.is_worker
   local own = group_source(site, schema, schema.shared and "0" or site.row, parts, sources)
   local source = SOURCE:format(HEADER, site.prelude, own, table.concat(sources), site.guard, site.place or 0)
-  local chunk = assert(load(source, errors.GENERATED, "t", {}))
-  local whole, made, place = chunk(HELPERS, scope, state, schema, inner, parts)
+  local whole, made, place = errors.generate(source, HELPERS, scope, state, schema, inner, parts)
   whole.label, whole.schema, whole.anchor, whole.site, whole.place = schema.name, schema, { scope, inner }, site, place
   function whole.assign(view, given) accessors.assign(state, schema, view, given) end
   for i, member in ipairs(parts) do

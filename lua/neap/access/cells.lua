@@ -77,7 +77,7 @@ function cells.make(state, loop, terms, who)
     present[term.schema.name], at = view_of(state, loop, term, at, who), at + 1 + #term.schema.fields
   end
   local function refuse(name) cells.refuse_key(state, who, terms, name) end
-  local get = assert(load(SOURCE, errors.GENERATED, "t", {}))(loop.cursor, keys_of(terms).z, handles.stale, refuse)
+  local get = errors.generate(SOURCE, loop.cursor, keys_of(terms).z, handles.stale, refuse)
   return views.container(state, "a cell", present, get, function() return cells.keys(terms) end)
 end
 

@@ -53,19 +53,12 @@ local function find(state, path)
   return schema, member
 end
 
-local function holds_objects(member)
-  for _, field in ipairs(member.columns or { member }) do
-    if (field.element or field).type == "object" then return true end
-  end
-  return false
-end
-
 local function add_columns(columns, schema, member, name)
   if member.members and not member.is_list then
     for _, inner in ipairs(member.members) do
       add_columns(columns, schema, inner, name .. "." .. inner.key)
     end
-  elseif holds_objects(member) then
+  elseif member.type == "object" then
     table.insert(columns.left_out, member.path)
   else
     for i = 1, math.min(member.count or 1, MOST_COLUMNS + 1 - #columns) do
@@ -139,7 +132,7 @@ function data_tables.read(state, spec, who)
     self.has_calls = self.has_calls or source.call ~= nil
     if source.path then
       local schema, member = find(state, source.path)
-      if member ~= schema and holds_objects(member) then
+      if member.type == "object" then
         errors.fail("%s: %s holds objects, which have no text; give the column a function(e)", who, source.path)
       elseif member.records and not member.is_list then
         errors.fail("%s: %s is in a list; name the list, %s.%s", who, source.path, schema.name, member.records)

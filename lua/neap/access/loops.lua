@@ -110,9 +110,8 @@ function loops.make(state, terms, style, who, up, picks)
     cursor.unclaimed = memory[#memory]
   end
   local row = (has_cells and require("neap.access.cells").make or views.entity)(state, loop, terms, who, up)
-  local chunk =
-    assert(load(PRELUDE .. (picks and PICKING_STYLES or STYLES)[style] .. "\nend", errors.GENERATED, "t", {}))
-  loop.run = chunk(C, state.bridge, loop.cursor, row, tonumber)
+  local source = PRELUDE .. (picks and PICKING_STYLES or STYLES)[style] .. "\nend"
+  loop.run = errors.generate(source, C, state.bridge, loop.cursor, row, tonumber)
   return loop
 end
 

@@ -92,10 +92,10 @@ local function generate(index, method)
   })
   local key = ffi.new("double[?]", #parts + 1)
   local search = ffi.new("neap_search", { kind = C[layout.kind], key = key, parts = #parts })
-  local chunk = assert(load(source, errors.GENERATED, "t", {}))
   -- The struct's pointer doesn't keep the key alive, but the function refers to it whenever it has parts.
   index.searches = index.searches or {}
-  index.searches[method] = chunk(index, method, layout.key, search, key, C, places.refuse, values.encode, type, 1 / 0)
+  index.searches[method] =
+    errors.generate(source, index, method, layout.key, search, key, C, places.refuse, values.encode, type, 1 / 0)
   return index.searches[method]
 end
 

@@ -114,7 +114,7 @@ local function group_copier(state, group)
     end
   end
   local source = ("local copy = ... return function(view) return { %s } end"):format(table.concat(entries, ","))
-  return assert(load(source, errors.GENERATED, "t", {}))(handles.copy)
+  return errors.generate(source, handles.copy)
 end
 
 ---The compiler inlines this too.
@@ -322,7 +322,7 @@ local function completeness_test(schema)
     tests[i] = ("rawget(given, %q) ~= nil"):format(member.key)
   end
   local source = "local rawget = ... return function(given) return " .. table.concat(tests, " and ") .. " end"
-  return assert(load(source, errors.GENERATED, "t", {}))(rawget)
+  return errors.generate(source, rawget)
 end
 
 ---Has a container, such as `e`, give out references for one of its keys from now on.

@@ -169,7 +169,7 @@ function views.entity(state, loop, terms, who, up)
     at = at + 1 + #schema.fields
   end
   present.up = up and ancestors(state, loop, up, who)
-  local chunk = assert(load(ENTITY_SOURCE:format(table.concat(branches, "\n")), errors.GENERATED, "t", {}))
+  local source = ENTITY_SOURCE:format(table.concat(branches, "\n"))
   local function refuse(name) views.refuse_component(state, who, terms, name) end
   -- The cursor is a bare pointer, so `e` must keep the memory behind it alive.
   present["(memory)"] = handles.proxy { get = handles.stale, set = handles.stale, label = "", anchor = loop.memory }
@@ -177,7 +177,7 @@ function views.entity(state, loop, terms, who, up)
     state,
     "an entity",
     present,
-    chunk(loop.cursor, loop.columns, optional, handles.stale, tonumber, refuse),
+    errors.generate(source, loop.cursor, loop.columns, optional, handles.stale, tonumber, refuse),
     function() return views.entity_keys(terms) end
   )
 end
@@ -225,7 +225,14 @@ local function refuse_closed(state, what)
   errors.fail "the world is closed"
 end
 
-local function resource(state, schema, owner, refuse_write, record)
+---A view of a resource, or of a record outside those, such as a background system's state.
+---@param state neap.State
+---@param schema neap.Schema
+---@param owner any the view is good while that runs, or with false between ticks
+---@param record any? where the data is, if not in the world's resource
+---@param refuse_write fun(field: neap.Field)? if it is read-only
+---@return any
+function views.record(state, schema, owner, record, refuse_write)
   local function refuse()
     if not state.handle then refuse_closed(state, schema.name) end
     if owner then handles.stale() end
@@ -250,18 +257,6 @@ local function resource(state, schema, owner, refuse_write, record)
   }))
 end
 
----A view of a record outside the world's resources, such as a background system's state. It is valid while `owner`
----runs.
----@param state neap.State
----@param schema neap.Schema
----@param owner table
----@param record any
----@param refuse_write function?
----@return any
-function views.record(state, schema, owner, record, refuse_write)
-  return resource(state, schema, owner, refuse_write, record)
-end
-
 ---Makes `ctx.res`.
 ---@param state neap.State
 ---@param system neap.System
@@ -270,7 +265,7 @@ function views.system_resources(state, system)
   local present = {}
   for name, writes in pairs(system.resources) do
     local schema = state.schemas[name]
-    present[name] = resource(state, schema, system, not writes and read_only(system, schema) or nil)
+    present[name] = views.record(state, schema, system, nil, not writes and read_only(system, schema) or nil)
   end
   return container(state, "the resources", present, function(_, name)
     if state.running ~= system then handles.stale() end
@@ -287,7 +282,7 @@ function views.world_resources(state)
     if not given_out[name] then
       if not state.handle then refuse_closed(state, "world.res") end
       states.check_loaded(state, "world.res")
-      given_out[name] = resource(state, schemas.find(state, name, "resource"), false)
+      given_out[name] = views.record(state, schemas.find(state, name, "resource"), false)
     end
     return given_out[name]
   end

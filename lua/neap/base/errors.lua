@@ -13,6 +13,12 @@ local MAIN_FILE = OWN_FOLDER:sub(1, -2) .. "/init.lua"
 ---The name of every chunk that Neap generates.
 errors.GENERATED = "=(neap)"
 
+---Runs Lua that Neap has generated, with these arguments and no globals.
+---@param source string
+---@param ... any
+---@return any ...
+function errors.generate(source, ...) return assert(load(source, errors.GENERATED, "t", {}))(...) end
+
 ---@param source string a chunk's name
 ---@return boolean
 function errors.is_own(source)
@@ -23,15 +29,19 @@ end
 ---@return string layer the folder of lua/neap that it is in, or ""
 function errors.layer_of(source) return source:match("^([^/\\]*)[/\\]", #OWN_FOLDER + 1) or "" end
 
+---A function's file as Neap's messages name it. Lua's keep only the end of a long path.
+---@param info debuginfo
+---@return string
+function errors.file_of(info) return info.source:match "^@(.*)" or info.short_src end
+
 ---The innermost place on the stack that is not Neap's own, as "file:line".
 ---@return string?
 function errors.where()
   for level = 2, 200 do
     local frame = debug.getinfo(level, "Sl")
     if not frame then return nil end
-    local source = frame.source
-    if frame.currentline > 0 and not errors.is_own(source) then
-      return (source:match "^@(.*)" or frame.short_src) .. ":" .. frame.currentline
+    if frame.currentline > 0 and not errors.is_own(frame.source) then
+      return errors.file_of(frame) .. ":" .. frame.currentline
     end
   end
 end

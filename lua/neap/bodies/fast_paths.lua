@@ -145,8 +145,8 @@ function fast_paths.install(ctx, general, system)
     end
   end
   local source = SOURCE:gsub("%$(%a+)", function(method) return table.concat(cases[method]) end)
-  local chunk = assert(load(source, errors.GENERATED, "t", {}))
-  chunk(
+  errors.generate(
+    source,
     ctx,
     general,
     system,

@@ -89,6 +89,7 @@ local function make_factory(fn, calls)
     foreign[i] = true
   end
   library.note_assignments(code, fn)
+  bytecode.restore_templates(code, bytecode.constant(factory, 0))
   bytecode.note_rewritten(bytecode.constant(factory, 0), code, foreign)
   return factory
 end

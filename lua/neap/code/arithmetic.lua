@@ -23,7 +23,7 @@ return function(x)
   return stock(x)
 end]]
 
-local function generate(source, ...) return assert(load(source, errors.GENERATED, "t", {}))(...) end
+local generate = errors.generate
 
 for name in ("sin cos tan asin acos atan sinh cosh tanh exp log10"):gmatch "%S+" do
   arithmetic.math[name] = generate(UNARY, C["neap_bridge_" .. name], math[name], number)

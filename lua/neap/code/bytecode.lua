@@ -18,6 +18,7 @@ local bytecode = {}
 ---The number of slots from a call's function to its first argument.
 bytecode.GAP = 2
 
+local STORES = dump.set_of "TSETS TSETV TSETB"
 local WRITES_FROM_A = dump.set_of "KNIL TSETM CALLM CALL CALLMT CALLT ITERC ITERN VARG ISNEXT RETM FORI FORL ITERL"
 
 ---@type table<any, neap.Bytecode>
@@ -62,14 +63,43 @@ function bytecode.number(live, index) return util.funck(live, index) end
 ---@param live any
 ---@param visit fun(child: neap.Bytecode, live: any)
 function bytecode.each_child(code, live, visit)
-  local count = 0
   for _, ins in ipairs(code.children[1] and code.code or {}) do
-    if ins.op == "FNEW" then
-      count = count + 1
-      visit(code.children[count], bytecode.constant(live, ins.d))
-    end
+    if ins.child then visit(code.children[ins.child], bytecode.constant(live, ins.d)) end
   end
 end
+
+---Gives the template of the constructor at `pc` the names that it starts by storing to, with nil as their values.
+local function preset_keys(code, live, pc)
+  local slot, template, added = code.code[pc].a, bytecode.constant(live, code.code[pc].d), {}
+  for at = pc + 1, #code.code do
+    local ins = code.code[at]
+    if dump.WRITES_A[ins.op] and ins.a <= slot then break end
+    if STORES[ins.op] and dump.b(ins) == slot then
+      if ins.op ~= "TSETS" or dump.local_at(code, at, slot) then break end
+      local key = bytecode.constant(live, dump.c(ins))
+      if template[key] == nil then
+        template[key], added[#added + 1] = true, key
+      end
+    end
+  end
+  for _, key in ipairs(added) do
+    template[key] = nil
+  end
+end
+
+---A dump leaves out the keys that a template has for values such as the `x` of `{ x = x }`, so each table would grow
+---key by key. This puts them back, in a loaded function and those inside it. The tables end up with the same sizes.
+---@param code neap.Bytecode
+---@param live any a function or a prototype
+function bytecode.restore_templates(code, live)
+  for pc, ins in ipairs(code.first_line and code.code or {}) do
+    if ins.op == "TDUP" then preset_keys(code, live, pc) end
+  end
+  bytecode.each_child(code, live, bytecode.restore_templates)
+end
+
+jit.off(preset_keys)
+jit.off(bytecode.restore_templates)
 
 ---Records what a rewritten prototype, and each one inside it, was rewritten from.
 ---@param live any
@@ -121,15 +151,6 @@ function bytecode.globals(code, live)
   return code.globals, code.modules
 end
 
-local function local_name(code, pc, slot)
-  for _, variable in ipairs(code.locals) do
-    if variable.from <= pc and pc < variable.to then
-      if slot == 0 then return variable.name end
-      slot = slot - 1
-    end
-  end
-end
-
 ---What Lua's own errors call the value in a slot.
 ---@param code neap.Bytecode
 ---@param live any a function or a prototype
@@ -138,8 +159,8 @@ end
 ---@return string? kind such as "local" or "field"
 ---@return string? name
 function bytecode.slot_name(code, live, pc, slot)
-  local name = local_name(code, pc, slot)
-  if name then return "local", name end
+  local variable = dump.local_at(code, pc, slot)
+  if variable then return "local", variable.name end
   for at = pc - 1, 1, -1 do
     local ins = code.code[at]
     if WRITES_FROM_A[ins.op] and slot >= ins.a and (ins.op ~= "KNIL" or slot <= ins.d) then return nil end

@@ -57,8 +57,8 @@ local function wrap(call, places)
   for i, at in ipairs(places) do
     tests[i] = ("is_beyond(a%d, 2 ^ 31)"):format(at)
   end
-  local chunk = assert(load(WRAPPER:format(table.concat(tests, " or ")), errors.GENERATED, "t", {}))
-  return chunk(call, places, is_beyond, with_least)
+  local source = WRAPPER:format(table.concat(tests, " or "))
+  return errors.generate(source, call, places, is_beyond, with_least)
 end
 
 local function any_beyond(...)

@@ -8,6 +8,7 @@ local buffer = require "string.buffer"
 ---@field d integer operands B and C together
 ---@field line integer
 ---@field target integer? where it jumps
+---@field child integer? which of the `children` it makes
 
 ---One function's code, shared by all closures of it.
 ---@class neap.Bytecode
@@ -57,6 +58,7 @@ for name, number in pairs(NUMBERS) do
   OPS[number] = name
 end
 local JUMPS = dump.set_of "JMP UCLO ISNEXT FORI FORL ITERL LOOP"
+dump.TESTS, dump.CALLS = dump.set_of(dump.NAMES:match "ISLT.*ISF "), dump.set_of "CALL CALLM CALLT CALLMT"
 
 ---The instructions that write slot A and no other.
 dump.WRITES_A = dump.set_of(
@@ -72,6 +74,21 @@ function dump.b(instruction) return bit.rshift(instruction.d, 8) end
 ---@param instruction neap.Instruction
 ---@return integer
 function dump.c(instruction) return bit.band(instruction.d, 255) end
+
+---The local variable in a slot at an instruction, and how many are in scope there. Stripped bytecode has none.
+---@param fn neap.Bytecode
+---@param pc integer
+---@param slot integer?
+---@return { name: string, from: integer, to: integer }?, integer
+function dump.local_at(fn, pc, slot)
+  local found, count = nil, 0
+  for _, variable in ipairs(fn.locals) do
+    if variable.from <= pc and pc < variable.to then
+      found, count = count == slot and variable or found, count + 1
+    end
+  end
+  return found, count
+end
 
 local function line_size(lines) return lines < 256 and 1 or lines < 65536 and 2 or 4 end
 
@@ -122,7 +139,10 @@ local function parse_code(fn, bytes, at, count, lines_at)
     local line = size and fn.first_line + little_endian(bytes, lines_at + (pc - 1) * size, size) or 0
     fn.code[pc] = { op = op, a = a, d = d, line = line }
     if JUMPS[op] then fn.code[pc].target = pc + 1 + d - JUMP_BIAS end
-    if op == "FNEW" then made = made + 1 end
+    if op == "FNEW" then
+      made = made + 1
+      fn.code[pc].child = made
+    end
   end
   return made
 end

@@ -18,13 +18,23 @@ local environment = {
   on_data = nil,
 }
 
--- A string's methods are in the stock table, so a function that is added to a copy goes there too.
+local STRING_COPY
+local from_sandbox = {}
+
+-- A string's methods are in the stock table, so what is added to a copy goes there too. A sandboxed pack may only add
+-- functions, and may not replace the game's.
 local function publish(copy, key, value)
   rawset(copy, key, value)
+  if not rawequal(debug.getmetatable(copy), STRING_COPY) then
+    if type(key) ~= "string" or type(value) ~= "function" or rawget(string, key) ~= from_sandbox[key] then return end
+    from_sandbox[key] = value
+  end
   if not library.values["string." .. tostring(key)] then rawset(string, key, value) end
 end
 
-local STRING_COPY = marks.put("engine", { __index = string, __newindex = publish })
+STRING_COPY = marks.put("engine", { __index = string, __newindex = publish })
+---The metatable of a sandboxed pack's `string`, which doesn't lead to the stock table.
+environment.SANDBOXED_STRING = marks.put("engine", { __newindex = publish })
 
 ---Copies the environment's `string` functions to the stock table again, since __newindex misses a key that is
 ---reassigned.

@@ -123,12 +123,7 @@ local function is_on_ctx(plan, at)
   local load, before = plan.fn.code[at], plan.fn.code[at - 2]
   local slot = b_of(load)
   if slot == load.a then return before and before.op == "UGET" and plan.fn.upvalues[before.d + 1].name == "ctx" end
-  for _, variable in ipairs(plan.fn.locals) do
-    if variable.from <= at and at < variable.to then
-      if slot == 0 then return variable.name == "ctx" end
-      slot = slot - 1
-    end
-  end
+  return (dump.local_at(plan.fn, at, slot) or {}).name == "ctx"
 end
 
 ---Flattens the last argument of a call, if that is a command's. Only calls on a variable named `ctx` are, since a

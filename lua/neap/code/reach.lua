@@ -102,6 +102,17 @@ function reach.global(fn, name)
   if ok then return found end
 end
 
+---A function's upvalues, and then the globals that it names, which have no `index`.
+---@param fn function an open one
+---@return { name: string, value: any, index: integer? }[]
+function reach.variables(fn)
+  local list = reach.upvalues(fn)
+  for _, name in ipairs((reach.globals(fn))) do
+    table.insert(list, { name = name, value = reach.global(fn, name) })
+  end
+  return list
+end
+
 ---Calls `visit` with each table that a value reaches, unless it is in `seen`, to which all are added.
 ---@param root any
 ---@param seen table<any, any>
@@ -127,11 +138,8 @@ function reach.each_table(root, seen, visit)
       visit(value)
     elseif not bytecode.of(value).is_rewritten then
       seen[getfenv(value)] = true
-      for _, upvalue in ipairs(reach.upvalues(value)) do
-        push(upvalue.value)
-      end
-      for _, name in ipairs((reach.globals(value))) do
-        push(reach.global(value, name))
+      for _, variable in ipairs(reach.variables(value)) do
+        push(variable.value)
       end
     end
   end

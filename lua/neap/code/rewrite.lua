@@ -42,9 +42,8 @@ rewrite.LITERALS = 16
 rewrite.OWN_METHODS = dump.set_of("sub byte " .. conversions.METHODS)
 
 local HAS_CHILD, CHILD_CONSTANT, MOST_SLOTS = 1, "\0", 250
-local TESTS = dump.set_of(dump.NAMES:match "ISLT.*ISF ")
+local TESTS, CALLS = dump.TESTS, dump.CALLS
 local COPYING_TESTS = dump.set_of "ISTC ISFC"
-local CALLS = dump.set_of "CALL CALLM CALLT CALLMT"
 local ENDS = dump.set_of "RET RET0 RET1 RETM CALLT CALLMT"
 local SETS_UPVALUE = dump.set_of "USETV USETS USETN USETP"
 local NAMED_LOADS = dump.set_of "MOV GGET UGET TGETS"
@@ -218,23 +217,11 @@ local function is_only_tested(code, pc)
   return slot == call.a
 end
 
-local function is_local(fn, pc, slot)
-  local count = 0
-  for _, variable in ipairs(fn.locals) do
-    if variable.from <= pc and pc < variable.to then count = count + 1 end
-  end
-  return slot < count or not fn.first_line
-end
+local function is_local(fn, pc, slot) return dump.local_at(fn, pc, slot) or not fn.first_line end
 
 ---Whether a slot holds a local function that was made here, and so is world code.
 local function holds_own_closure(fn, pc, slot)
-  ---@type integer, any
-  local count, variable = 0, nil
-  for _, each in ipairs(fn.locals) do
-    if each.from <= pc and pc < each.to then
-      variable, count = count == slot and each or variable, count + 1
-    end
-  end
+  local variable = dump.local_at(fn, pc, slot)
   if not variable then return false end
   local made, before = fn.code[variable.from - 1], fn.code[variable.from - 2]
   if not (made and made.op == "FNEW" and made.a == slot) or before and before.op == "JMP" then return false end
@@ -413,9 +400,8 @@ local function rewrite_function(fn, live, options, is_outermost)
   made.children = {}
   for pc, ins in ipairs(fn.code) do
     if plan.tops[pc] then plan_instruction(plan, pc, code[pc]) end
-    if ins.op == "FNEW" then
-      local number = #made.children + 1
-      made.children[number] = rewrite_function(fn.children[number], options.constant(live, ins.d), options, false)
+    if ins.child then
+      made.children[ins.child] = rewrite_function(fn.children[ins.child], options.constant(live, ins.d), options)
     end
   end
   loops[1] = loops[1] or may_recur(fn.code, live, options)

@@ -68,21 +68,6 @@ for name, fn in pairs(sandbox_globals.OWN) do
   library.names[fn] = name
 end
 
--- ---- Strings ----
-
-local published = {}
-
--- A string's methods are in the stock table, where a pack may add to those of the library and the game.
-local function publish(copy, key, value)
-  rawset(copy, key, value)
-  if type(key) ~= "string" or type(value) ~= "function" then return end
-  if rawget(string, key) ~= published[key] then return end
-  rawset(string, key, value)
-  published[key] = value
-end
-
-local STRING_COPY = marks.put("engine", { __newindex = publish })
-
 -- ---- Code ----
 
 local function admit(box, map)
@@ -202,7 +187,7 @@ function sandbox_globals.new(box, require_own)
     globals[name] = copy_of(name, library.values[name])
   end
   globals.string.dump = nil
-  setmetatable(globals.string, STRING_COPY)
+  setmetatable(globals.string, environment.SANDBOXED_STRING)
   function globals.collectgarbage(option, amount)
     if option == nil or COLLECTING[option] then return collectgarbage(option or "collect", amount) end
     sandbox.refuse(box, "tune the garbage collector")

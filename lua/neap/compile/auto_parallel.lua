@@ -115,11 +115,8 @@ local function captures_too_much(system)
         follow(item)
       end
     elseif type(value) == "function" and reach.is_open(value) then
-      for _, upvalue in ipairs(reach.upvalues(value)) do
-        follow(upvalue.value)
-      end
-      for _, name in ipairs((reach.globals(value))) do
-        follow(reach.global(value, name))
+      for _, variable in ipairs(reach.variables(value)) do
+        follow(variable.value)
       end
     end
   end

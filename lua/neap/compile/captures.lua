@@ -60,7 +60,7 @@ local captures = {}
 
 operations.define("double", nil, { search_keys = "search_keys(params + (size_t)$1, (size_t)$2, $3)" })
 
-local Class = { label = "a table", type = "table", is_captured = true }
+local Class = { label = "a table", type = "table" }
 Class.__index = Class
 
 ---The object for a function, or for anything else that is known by its identity.

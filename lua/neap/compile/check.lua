@@ -5,6 +5,7 @@
 local Checker = require "neap.compile.checker"
 local captures = require "neap.compile.captures"
 local entity = require "neap.compile.entity"
+local errors = require "neap.base.errors"
 local flow = require "neap.compile.flow"
 local grids = require "neap.compile.grids"
 local heap = require "neap.compile.heap"
@@ -15,6 +16,8 @@ local operations = require "neap.compile.operations"
 local sequences = require "neap.compile.sequences"
 local types = require "neap.compile.types"
 local where = require "neap.access.where"
+
+require "neap.compile.failures"
 
 ---What outlasts a pass.
 ---@class neap.Memory
@@ -40,9 +43,7 @@ operations.define("int", "cheap", { is_skipped = "thread.mask && !thread.mask[i]
 
 local function obstruct(checker, fn, text)
   local info = debug.getinfo(fn, "S")
-  local place = info.linedefined > 0
-      and ("%s:%d"):format(info.source:match "^@(.*)" or info.short_src, info.linedefined)
-    or checker.system.source
+  local place = info.linedefined > 0 and errors.file_of(info) .. ":" .. info.linedefined or checker.system.source
   table.insert(checker.obstacles, (place and place .. ": " or "") .. text)
 end
 
@@ -117,8 +118,8 @@ end
 local function pass(system, memory)
   local checker = Checker.new(system, memory)
   local ok, problem = pcall(follow_system, checker, system)
-  if not ok and problem ~= flow.GIVE_UP then error(problem, 0) end
-  if problem == flow.GIVE_UP then checker.widened = false end
+  if not ok and problem ~= Checker.GIVE_UP then error(problem, 0) end
+  if problem == Checker.GIVE_UP then checker.widened = false end
   if checker.forgets_loops then memory.loops = {} end
   return checker
 end

@@ -287,14 +287,7 @@ local function check_indexes(checker, field, value)
   end
   local fits = checker:op("le", list.length(checker, value), field.count)
   checker:branch(checker:all(fits, checker:op("is_plain_list", value.data)), function() end, function()
-    local keys, place, entry = list.walk(checker, value), loops.counter(checker, 0), {}
-    loops.generate(checker, function()
-      entry = list.step(checker, value, keys, place.get())
-      return checker:negate(checker:is(entry[1], types.NIL))
-    end, function()
-      element_of(checker, field, types.not_nil(entry[1]))
-      place.set(entry[3].data)
-    end)
+    loops.each_key(checker, value, function(key) element_of(checker, field, key) end)
   end)
 end
 
@@ -361,9 +354,13 @@ end
 
 ---Makes an object one that `pairs` goes through by these names, and whose length is 0.
 ---@param object table
----@param names string[]
+---@param given string[]? by default, the keys of its `group`
 ---@return neap.Object
-function fields.with_names(object, names)
+function fields.with_names(object, given)
+  local names = given or {}
+  for i, member in ipairs(not given and object.group.members or {}) do
+    names[i] = member.key
+  end
   object.names, object.walk, object.step, object.length = names, walk, step_names, function() return 0 end
   return object
 end
@@ -423,13 +420,9 @@ end
 ---@param view table
 ---@return neap.Object
 function fields.make_view(checker, key, view)
-  local names = {}
   view.group = view.group or view.schema
-  for i, member in ipairs(view.group.members) do
-    names[i] = member.key
-  end
   view.label, view.index, view.assign = view.group.path or view.schema.name, index_view, assign_view
-  return checker:unique(key, fields.with_names(view, names))
+  return checker:unique(key, fields.with_names(view))
 end
 
 ---@param checker neap.Checker

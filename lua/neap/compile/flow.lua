@@ -1,5 +1,4 @@
 -- Following a function's paths, in the order of its instructions, and joining them where they meet.
-local Checker = require "neap.compile.checker"
 local closures = require "neap.compile.closures"
 local dump = require "neap.code.dump"
 local loops = require "neap.compile.loops"
@@ -8,9 +7,6 @@ local types = require "neap.compile.types"
 local unrolling = require "neap.compile.unrolling"
 
 local flow = {}
-
----Raised to end a pass at once.
-flow.GIVE_UP = Checker.GIVE_UP
 
 local DEEPEST = 32
 

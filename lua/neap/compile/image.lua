@@ -13,6 +13,7 @@ local marks = require "neap.data.marks"
 local order = require "neap.code.order"
 local shapes = require "neap.compile.shapes"
 local slices = require "neap.compile.slices"
+local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
 ---A table's record in one class.
@@ -112,7 +113,7 @@ end
 local function write(self, cell, address, value, is_constant)
   local node, kind, data = cell.node, shapes.kind_of(value), 0
   local tag = cell.tags[kind or shapes.is_data(value) and (node.class or false) or value] or misfit(node)
-  if cell.pinned and not types.same(value, cell.pinned) then misfit(node) end
+  if cell.pinned and not tables.is_identical(value, cell.pinned) then misfit(node) end
   if kind == types.NUMBER then
     data = value
   elseif kind == types.STRING then

@@ -352,7 +352,7 @@ local function call_iterator(checker, frame, pc, count, iterator, state, control
   frame.pc = pc
   local outcome, results = checker:attempt(operators.call, checker, iterator, { state, control }, count)
   frame.pc = start
-  if outcome ~= "done" then error(outcome == "dead" and checker.DEAD_END or types.unknown) end
+  checker.pass_on(outcome)
   local first = results[1] or types.none
   results[1] = types.not_nil(first)
   return checker:negate(checker:is(first, types.NIL)), function(_) return results, results[1] end

@@ -77,12 +77,17 @@ local RULES = {
   end,
 }
 
-local function of_field(operation)
-  local storage = field_types.of(operation.place.field)
+---The range of a field's numbers; nil for a float.
+---@param field neap.Field
+---@return neap.Range?
+function integers.of_field(field)
+  local storage = field_types.of(field)
   return storage.low and whole(storage.low, storage.high)
     or storage.ctype == "int64_t" and ANY_ID
     or UNSIGNED[storage.ctype]
 end
+
+local function of_field(operation) return integers.of_field(operation.place.field) end
 
 ---From the operation alone.
 ---@type table<string, fun(operation: neap.Operation): neap.Range?>

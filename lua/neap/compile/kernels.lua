@@ -27,7 +27,7 @@ local kernels = {
 local function image_of(program) return require("neap.compile.image").new(program) end
 
 local TRANSLATOR =
-  "program checker operations strings captures fields commands methods flow heap operators instructions"
+  "program checker operations strings failures captures fields commands methods flow heap operators instructions"
 
 local function is_minor(program, spec)
   if spec.each then return false end

@@ -10,7 +10,6 @@ local operations = require "neap.compile.operations"
 local runtime = require "neap.access.list_records"
 local slices = require "neap.compile.slices"
 local types = require "neap.compile.types"
-local values = require "neap.data.values"
 
 local list_records = {}
 
@@ -155,16 +154,11 @@ local function live_or_gone(checker, list, edit, live, gone)
   end)
 end
 
-local function member_of(checker, group, key)
-  local function refuse(given) values.refuse_field(group, given) end
-  return fields.find(checker, group, fields.name(checker, key, "a field's name", refuse))
-end
-
 local make
 
 local function index_record(checker, record, key)
   local object = record.object
-  local member, group = member_of(checker, object.group, key), object.of.list
+  local member, group = fields.named_member(checker, object, key), object.of.list
   local list, index, edit = locate(checker, record, false)
   if member.members then return types.object(make(checker, object.site, object.of, member), record.data) end
   local function live()
@@ -196,7 +190,7 @@ local function store(checker, record, column, encode)
 end
 
 local function assign_record(checker, record, key, value)
-  local member = member_of(checker, record.object.group, key)
+  local member = fields.named_member(checker, record.object, key)
   if not member.members then
     return store(checker, record, member, function() return fields.encode(checker, member.element, value) end)
   end
@@ -224,11 +218,7 @@ function make(checker, site, of, group)
   local record = { site = site, of = of, group = group, schema = of.list.columns[1].owner, label = group.path }
   record.index, record.assign, record.is_on_heap, record.holds = index_record, assign_record, true, {}
   record.is_same = is_same
-  local names = {}
-  for i, member in ipairs(group.members) do
-    names[i] = member.key
-  end
-  setmetatable(fields.with_names(record, names), { __index = site })
+  setmetatable(fields.with_names(record), { __index = site })
   return checker:unique(("%p %s"):format(site, group.name), record)
 end
 

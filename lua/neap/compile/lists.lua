@@ -61,13 +61,8 @@ local function count_items(given, item)
 end
 
 local function check_keys(checker, list, given, count)
-  local object, entry = given.object, {}
-  local keys, place = object.walk(checker, given), loops.counter(checker, 0)
-  loops.generate(checker, function()
-    entry = object.step(checker, given, keys, place.get())
-    return checker:negate(checker:is(entry[1], NIL))
-  end, function()
-    checker:dispatch(types.not_nil(entry[1]), function(key)
+  loops.each_key(checker, given, function(any)
+    checker:dispatch(any, function(key)
       checker:by_name(key, function(one)
         local is_number = one.kinds == NUMBER
         local shown = is_number and checker.BLANKS[2] or types.text(one) or checker:example(one.object or one.kinds)
@@ -80,7 +75,6 @@ local function check_keys(checker, list, given, count)
         )
       end)
     end)
-    place.set(entry[3].data)
   end)
 end
 

@@ -6,7 +6,6 @@
 -- A constructor in a loop has one record, which each turn fills anew. So a table that outlives its turn, as in
 -- `sum = sum + v`, is copied to a record that belongs to its holder. If two holders share it, it goes on the heap.
 local dump = require "neap.code.dump"
-local prototypes = require "neap.compile.prototypes"
 local records = require "neap.compile.records"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
@@ -80,7 +79,7 @@ function loops.enter(checker)
   local frame, memory = checker.frame, checker.memory
   local key, slots = frame.path .. frame.pc .. unrolling.turns(frame), tables.shallow(frame.slots --[[@as table]])
   if frame.prototype.bytecode.first_line then
-    for slot = #prototypes.locals_at(frame.prototype, frame.pc), table.maxn(slots) do
+    for slot = select(2, dump.local_at(frame.prototype.bytecode, frame.pc)), table.maxn(slots) do
       slots[slot] = nil
     end
   end
@@ -188,7 +187,7 @@ local function close(checker, header, edge, group, values)
     elseif not (before or types.none).unknown then
       before = before or is_carrier and after or types.none
       local is_same = fits and before.origin == after.origin and checker:tag(before) == checker:tag(after)
-      if is_carrier or not (is_same and types.same(before.data, after.data)) then
+      if is_carrier or not (is_same and tables.is_identical(before.data, after.data)) then
         header.guess[group] = header.guess[group] or {}
         header.guess[group][key], checker.widened =
           checker:widen(header.guess[group][key] or before, types.union(before, after)), true
@@ -240,6 +239,22 @@ function loops.counter(checker, initial)
   function counter.set(number) checker:set_field(holder, 1, types.number(number)) end
   counter.set(initial)
   return counter
+end
+
+---Compiles a loop over the keys of a table or a view, in the order of `pairs`.
+---@param checker neap.Checker
+---@param value neap.Value of one object
+---@param visit fun(key: neap.Value)
+function loops.each_key(checker, value, visit)
+  local object, entry = assert(value.object), {}
+  local keys, place = object.walk(checker, value), loops.counter(checker, 0)
+  loops.generate(checker, function()
+    entry = object.step(checker, value, keys, place.get())
+    return checker:negate(checker:is(entry[1], types.NIL))
+  end, function()
+    visit(types.not_nil(entry[1]))
+    place.set(entry[3].data)
+  end)
 end
 
 return loops

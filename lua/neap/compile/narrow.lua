@@ -3,7 +3,6 @@
 -- That is so if it only counts, compares and chooses, and every number fits. Such operations can't tell -0 from 0.
 -- narrow.h then stands in for vectors.h.
 local dump = require "neap.code.dump"
-local field_types = require "neap.data.field_types"
 local integers = require "neap.compile.integers"
 local types = require "neap.compile.types"
 
@@ -29,12 +28,7 @@ local RULES = {
 }
 
 ---A bool is only ever compared with 0, which any lane can do for any byte.
-local function of_field(field)
-  local storage = field_types.of(field)
-  if field.type == "bool" then return span(0, 1) end
-  return storage.low and span(storage.low, storage.high)
-    or ({ uint8_t = span(0, 2 ^ 8 - 1), uint16_t = span(0, 2 ^ 16 - 1) })[storage.ctype]
-end
+local function of_field(field) return field.type == "bool" and span(0, 1) or integers.of_field(field) end
 
 ---Makes the uniform operand of a comparison an integer that gives the same outcomes.
 ---@param range neap.Range one wider at each end than the other operand's, so NaN can be the end that never passes

@@ -77,15 +77,6 @@ local LONGEST_CHAIN = 8
 local LISTS =
   "code head columns resources lookups places bundles tables params files ids texts tags records record_order"
 
-local FOLDS = {
-  add = function(a, b) return a + b end,
-  sub = function(a, b) return a - b end,
-  mul = numbers.product,
-  neg = numbers.negated,
-  lt = function(a, b) return a < b end,
-  le = function(a, b) return a <= b end,
-  eq = function(a, b) return a == b end,
-}
 
 ---The operations by which a coordinate or a loop's bound can be worked out ahead, from numbers that are known.
 Program.ARITHMETIC = {
@@ -96,6 +87,17 @@ Program.ARITHMETIC = {
   neg = numbers.negated,
   floor = math.floor,
 }
+
+---Those that `op` works out at once for constants.
+local FOLDS = {
+  lt = function(a, b) return a < b end,
+  le = function(a, b) return a <= b end,
+  eq = function(a, b) return a == b end,
+}
+for op in ("add sub mul neg"):gmatch "%S+" do
+  FOLDS[op] = Program.ARITHMETIC[op]
+end
+Program.FOLDS = FOLDS
 
 ---@return neap.Program
 function Program.new()
@@ -164,7 +166,7 @@ end
 ---@param no neap.Operand
 ---@return neap.Operand
 function Program:pick(condition, yes, no)
-  if condition == true or types.same(yes, no) then return yes end
+  if condition == true or tables.is_identical(yes, no) then return yes end
   return condition and self:add { op = "pick", condition, yes, no } or no
 end
 
@@ -372,7 +374,7 @@ end
 local function join_operands(edges, operands)
   local differ = false
   for i = 2, #edges do
-    differ = differ or not types.same(operands[1], operands[i])
+    differ = differ or not tables.is_identical(operands[1], operands[i])
   end
   if not differ then return operands[1] end
   local variable = { op = "phi" }

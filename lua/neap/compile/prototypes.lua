@@ -1,6 +1,7 @@
 -- A function's bytecode, in the form that the compiler follows.
 local bytecode = require "neap.code.bytecode"
 local dump = require "neap.code.dump"
+local errors = require "neap.base.errors"
 
 ---A local variable that a closure captures and some code assigns.
 ---@alias neap.SharedLocal { name: string, slot: integer, from: integer, to: integer }
@@ -32,18 +33,6 @@ local prototypes = {}
 
 local PLAIN_FORMS = { ISNEXT = "JMP", ITERN = "ITERC" }
 
----The local variables in scope at an instruction, by slot from 1. There are none if the bytecode was stripped.
----@param prototype neap.Prototype
----@param pc integer
----@return table[]
-function prototypes.locals_at(prototype, pc)
-  local active = {}
-  for _, variable in ipairs(prototype.bytecode.locals) do
-    if variable.from <= pc and pc < variable.to then active[#active + 1] = variable end
-  end
-  return active
-end
-
 ---The variable in a slot, if a closure made at `pc` shares it.
 ---@param prototype neap.Prototype
 ---@param pc integer
@@ -51,7 +40,7 @@ end
 ---@return neap.SharedLocal?
 function prototypes.shared_local(prototype, pc, slot)
   -- A `local function` comes into scope just after it is made.
-  local variable = prototypes.locals_at(prototype, pc)[slot + 1] or prototypes.locals_at(prototype, pc + 1)[slot + 1]
+  local variable = dump.local_at(prototype.bytecode, pc, slot) or dump.local_at(prototype.bytecode, pc + 1, slot)
   if not variable then return nil end
   if not prototype.shared[variable] then
     prototype.shared[variable] = { name = variable.name, slot = slot, from = variable.from, to = variable.to }
@@ -64,18 +53,16 @@ local function read(memory, code, live, source)
   memory.prototypes.count = (memory.prototypes.count or 0) + 1
   local prototype =
     { bytecode = code, live = live, code = {}, loops = {}, shared = {}, number = memory.prototypes.count }
-  prototype.file, prototype.short = source.source:match "^@(.*)" or source.short_src, source.short_src
+  prototype.file, prototype.short = errors.file_of(source), source.short_src
   prototype.line = code.first_line or 0
-  local children = 0
   for pc, from in ipairs(code.code) do
     local ins = { op = PLAIN_FORMS[from.op] or from.op, a = from.a, b = dump.b(from), c = dump.c(from), d = from.d }
     -- A generic `for` starts with a jump to its end. It is read as if that jump took each step.
     ins.line, ins.target =
       from.line, from.op ~= "LOOP" and from.target and from.target - (from.op == "ITERL" and 1 or 0) or nil
     if ins.target and ins.target <= pc then prototype.loops[ins.target] = pc end
-    if ins.op == "FNEW" then
-      children = children + 1
-      ins.child = read(memory, code.children[children], bytecode.constant(live, ins.d), source)
+    if from.child then
+      ins.child = read(memory, code.children[from.child], bytecode.constant(live, ins.d), source)
       for _, upvalue in ipairs(ins.child.bytecode.upvalues) do
         if upvalue.is_local and upvalue.marks == 0 then prototypes.shared_local(prototype, pc, upvalue.index) end
       end

@@ -259,7 +259,7 @@ function queries.each(checker, given, body, context)
     if has_cells then checker.outermost_loop = outermost or {} end
     local outcome = checker:attempt(has_cells and grids.run_loop or run_loop, checker, site, query, call)
     checker.catch_place, checker.open_loops[site], checker.outermost_loop = outer_place, nil, outermost
-    if outcome ~= "done" then error(outcome == "dead" and checker.DEAD_END or types.unknown) end
+    checker.pass_on(outcome)
   end)
 end
 

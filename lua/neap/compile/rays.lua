@@ -1,5 +1,6 @@
 -- `ctx:raycast`.
 local fields = require "neap.compile.fields"
+local grids = require "neap.access.grids"
 local operations = require "neap.compile.operations"
 local rays = require "neap.access.rays"
 local rules = require "neap.access.rules"
@@ -7,8 +8,8 @@ local types = require "neap.compile.types"
 
 local METHODS = {}
 
--- As in engine/storage: GRID_WRAP_LIMIT and RAY_LIMIT.
-local FARTHEST, LONGEST = 2 ^ 50, 2 ^ 24
+-- As RAY_LIMIT in engine/storage.
+local LONGEST = 2 ^ 24
 
 operations.define("neap_hit", nil, {
   raycast = function(operation, operands)
@@ -34,7 +35,7 @@ local function check_range(checker, path, grid, ends)
     local example = { start, 0, 0, 0, 0, 0 }
     checker:fail_with(condition, checker.quote(rays.cast, checker.state, nil, path, unpack(example, 1, 2 * axes)))
   end
-  local function is_near(number) return checker:op("lt", checker:op("abs", number), FARTHEST) end
+  local function is_near(number) return checker:op("lt", checker:op("abs", number), grids.WRAP_LIMIT) end
   for axis = 1, axes do
     local from, to = ends[axis], ends[axis + axes]
     fail(checker:negate(checker:all(is_near(from), is_near(to))), math.huge)

@@ -3,12 +3,13 @@
 -- A view that has been read from a field carries its `origin`. If it is still held at an assignment, and used after it,
 -- the origin gets a record: the assignment copies the old value there, and each later use takes the copy if there is
 -- one. Both facts are guesses that start as false, so any other view costs nothing.
+local dump = require "neap.code.dump"
 local elements = require "neap.compile.list_elements"
 local fields = require "neap.compile.fields"
 local inline = require "neap.compile.library.inline"
 local list_records = require "neap.compile.list_records"
-local prototypes = require "neap.compile.prototypes"
 local runtime = require "neap.access.replacing"
+local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
 local replacing = {}
@@ -77,9 +78,8 @@ end
 
 ---The object for a group's copy, whose values are in the record of its origin.
 local function kept_group(checker, site, replaces, group)
-  local names, inner = {}, {}
-  for i, member in ipairs(group.members) do
-    names[i] = member.key
+  local inner = {}
+  for _, member in ipairs(group.members) do
     inner[member] = member.members and not member.is_list and kept_group(checker, site, replaces, member) or nil
   end
   local schema = group.is_whole and group or group.fields[1].owner
@@ -87,7 +87,7 @@ local function kept_group(checker, site, replaces, group)
   kept.site, kept.replaces, kept.inner, kept.prefix = site, replaces, inner, replaces.path .. " "
   kept.index, kept.assign, kept.is_whole_copy = index_kept, assign_kept, group == replaces
   function kept.escape(self) self:refuse("%s is put in a list; copy its values", kept.label) end
-  return checker:unique(("%p %p %p"):format(site, replaces, group), fields.with_names(kept, names))
+  return checker:unique(("%p %p %p"):format(site, replaces, group), fields.with_names(kept))
 end
 
 ---Gives a group's copy a record, by which a loop tells that it is of one turn.
@@ -117,7 +117,7 @@ local function copy_list(checker, view, replaces)
     return elements.copy(checker, list, elements.handles(checker, view))
   end)
   checker.is_copying = false
-  if outcome ~= "done" then error(outcome == "dead" and checker.DEAD_END or types.unknown) end
+  checker.pass_on(outcome)
   seal(copy, replaces, {})
   copy.object.is_whole_copy = list == replaces
   return copy
@@ -210,7 +210,7 @@ end
 
 local function is_same(checker, one, other)
   if member_of(one.object) ~= member_of(other.object) then return false end
-  if one.object == other.object and types.same(one.data, other.data) then return true end
+  if one.object == other.object and tables.is_identical(one.data, other.data) then return true end
   local a, b = place_of(checker, one), place_of(checker, other)
   return a ~= nil and b ~= nil and checker:op("eq", a, b)
 end
@@ -233,7 +233,7 @@ local function first_spent(frame)
   local ins, following = prototype.code[frame.pc], prototype.code[frame.pc + 1]
   if ins and ins.op:find "^CALL" then return ins.a end
   if not (prototype.bytecode.first_line and ins and ins.op:find "^TSET") then return math.huge end
-  local locals = #prototypes.locals_at(prototype, frame.pc)
+  local _, locals = dump.local_at(prototype.bytecode, frame.pc)
   if ins.a >= locals then return ins.a end
   -- An assignment of several values stores them from the last to the first.
   return (following.op:find "^[TUG]SET" or following.op == "MOV") and math.huge or locals

@@ -209,7 +209,7 @@ for _, op in ipairs { "lt", "le", "eq" } do
 end
 
 function RULES.pick(line, copy, condition, yes, no)
-  if type(condition) == "boolean" or types.same(yes, no) then return line:pick(condition, yes, no) end
+  if type(condition) == "boolean" or tables.is_identical(yes, no) then return line:pick(condition, yes, no) end
   local a, b = line.offsets[yes], line.offsets[no]
   if not (a and b and line:uniform(condition)) then return nil end
   line.offsets[Program.add(line, copy)] = line:either_offset(condition, a, b)
@@ -370,7 +370,7 @@ function Interior:join(phi, edges, is_one_way)
   local is_same, is_uniform, is_offset = true, is_one_way, is_one_way
   for _, edge in ipairs(edges) do
     local value = edge.values[phi]
-    is_same = is_same and types.same(value, first)
+    is_same = is_same and tables.is_identical(value, first)
     is_uniform, is_offset = is_uniform and self:uniform(value), is_offset and self.offsets[value]
   end
   if is_same then return first end
@@ -414,8 +414,6 @@ function Interior:label(label)
   end
 end
 
-local FOLDS = dump.set_of "add sub mul neg lt le eq"
-
 function Interior:copy(operation)
   local op, copy = operation.op, tables.shallow(operation)
   for i = 1, #operation do
@@ -425,7 +423,7 @@ function Interior:copy(operation)
   if op == "fail" and not copy[1] then return end
   if op == "fail" and copy[1] == true then self.reach = nil end
   local result = RULES[op] and RULES[op](self, copy, copy[1], copy[2], copy[3])
-  if result == nil and FOLDS[op] then result = self:op(op, unpack(copy)) end
+  if result == nil and Program.FOLDS[op] then result = self:op(op, unpack(copy)) end
   if result == nil then result = self:add(copy) end
   self.copies[operation] = result
 end

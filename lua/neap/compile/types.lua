@@ -218,15 +218,6 @@ function types.LOST.resolve(checker)
   checker:refuse "this view may have been replaced, and may come from several places; copy its values"
 end
 
----Whether two operands are one, which tells 0 from -0.
----@param a neap.Operand
----@param b neap.Operand
----@return boolean
-function types.same(a, b)
-  if a == 0 and b == 0 then return 1 / a == 1 / b end
-  return a == b or a ~= a and b ~= b
-end
-
 ---The number that an operand has for good, if that is known now.
 ---@param operand neap.Operand
 ---@return number?

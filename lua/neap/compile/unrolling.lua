@@ -4,6 +4,7 @@
 -- One pass finds such loops, and the next follows each turn as code of its own. A bound or a length that comes from
 -- captured data is pinned: the kernel runs only while it stays as it is.
 local order = require "neap.code.order"
+local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 local ARITHMETIC = require("neap.compile.program").ARITHMETIC
 
@@ -74,7 +75,7 @@ local function is_small(number) return number % 1 == 0 and math.abs(number) < 2 
 local function may_pin(checker, path, value)
   local hints, key = checker.memory.hints, "pinned " .. path
   local hint = hints[key] or { count = 0 }
-  if not types.same(hint.value or false, value) then hint.count = hint.count + 1 end
+  if not tables.is_identical(hint.value or false, value) then hint.count = hint.count + 1 end
   hints[key], hint.value = hint, value
   return hint.count <= MOST_PINNED_VALUES
 end

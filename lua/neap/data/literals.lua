@@ -33,7 +33,7 @@ return function(state, t)
   return node
 end]]
 
-local function generate(source, ...) return assert(load(source, errors.GENERATED, "t", {}))(...) end
+local generate = errors.generate
 
 local function constant(constants, value)
   constants[#constants + 1] = value

@@ -21,7 +21,7 @@ end]]
 ---@param visit fun(state: neap.State, carried: T, key: any, value: any): T
 ---@return fun(state: neap.State, carried: T, given: table): T
 function unrolled_pairs.make(visit)
-  return assert(load(HEAD .. STEP:rep(UNROLLED) .. REST, errors.GENERATED, "t", {}))(visit, next)
+  return errors.generate(HEAD .. STEP:rep(UNROLLED) .. REST, visit, next)
 end
 
 return unrolled_pairs

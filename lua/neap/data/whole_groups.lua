@@ -58,8 +58,7 @@ local function generate(group, encode, first, second)
     first = each(first, "\n"),
     second = each(second, "\n"),
   })
-  local chunk = assert(load(source, errors.GENERATED, "t", {}))
-  return chunk(type, rawget, next, handles.schema_of, signature_of, group.signature, fields, encode)
+  return errors.generate(source, type, rawget, next, handles.schema_of, signature_of, group.signature, fields, encode)
 end
 
 ---@param group any

@@ -253,7 +253,7 @@ function layers.make(state, spec)
   if layer.relation then
     layer.links = links.make(state, layer.relation, { x, y, value, size }, spec, codes, checked)
   else
-    layer.gather = assert(load(GATHER:format(value, x, y, size), errors.GENERATED, "t", {}))(spec, codes, checked)
+    layer.gather = errors.generate(GATHER:format(value, x, y, size), spec, codes, checked)
   end
   layer.query.where = tables.shallow(spec.where)
   layer.query.read = tables.sorted_keys(read)

@@ -35,7 +35,7 @@ local function writer(state, columns, kind, makes_tables)
     numbers[i], choices[i] = ffi.cast("double *", column.numbers), column.values
   end
   local source = "local numbers, choices = ... return function(target, row) local x\n%s\nend"
-  return assert(load(source:format(table.concat(lines, "\n")), errors.GENERATED, "t", {}))(numbers, choices)
+  return errors.generate(source:format(table.concat(lines, "\n")), numbers, choices)
 end
 
 ---@param world neap.World

@@ -25,7 +25,7 @@ local tables = require "neap.base.tables"
 ---@field name string for messages
 ---@field is_constant boolean? it, or a table that holds it, is marked so
 ---@field code string? of a function
----@field read any[]? the values of a function's upvalues, and then of its globals
+---@field variables table[]? a function's, from reach.variables, when it was encoded
 ---@field held table? its keys and values when encoded, kept so that no string's address is reused under the fingerprint
 ---@field children neap.Node[] the nodes that it refers to
 ---@field is_stale boolean?
@@ -51,7 +51,7 @@ local tables = require "neap.base.tables"
 ---@field tables table[] those to check, with their fingerprints and nodes
 ---@field fingerprints number[]
 ---@field watched neap.Node[]
----@field sources { node: neap.Node, at: integer, index: integer?, global: string? }[] the variables to check
+---@field sources { node: neap.Node, at: integer }[] the variables to check
 
 local capture = {}
 
@@ -84,21 +84,21 @@ local function reference(self, from, value, name)
 end
 
 local function describe_function(self, node)
-  local fn, read, described = node.value, {}, { upvalues = {}, globals = {} }
+  local fn, described = node.value, { upvalues = {}, count = 0, globals = {} }
   if not node.code then
     scan.check(fn, function(...) refuse(self, ...) end)
     node.code = adopt.for_worker(fn)
   end
-  local upvalues = reach.upvalues(fn)
-  for i, upvalue in ipairs(upvalues) do
-    read[i], described.upvalues[i] = upvalue.value, reference(self, node, upvalue.value, upvalue.name)
+  node.variables = reach.variables(fn)
+  for i, variable in ipairs(node.variables) do
+    local sent = reference(self, node, variable.value, variable.name)
+    if variable.index then
+      described.upvalues[i], described.count = sent, i
+    else
+      described.globals[variable.name] = sent
+    end
   end
-  for i, name in ipairs((reach.globals(fn))) do
-    read[#upvalues + i] = reach.global(fn, name)
-    described.globals[name] = reference(self, node, read[#upvalues + i], name)
-  end
-  described.is_sandboxed = sandbox.box_of(fn) and true
-  node.read, described.code, described.count = read, node.code, #upvalues
+  described.code, described.is_sandboxed = node.code, sandbox.box_of(fn) and true
   return described
 end
 
@@ -135,17 +135,12 @@ end
 
 local function watch(self, node)
   local value = node.value
-  if node.read then
-    local upvalues = reach.upvalues(value)
-    for i, upvalue in ipairs(upvalues) do
-      if not reach.is_fixed(value, upvalue.index) then
-        table.insert(self.sources, { node = node, at = i, index = upvalue.index })
-      end
+  for at, variable in ipairs(node.variables or {}) do
+    if not (variable.index and reach.is_fixed(value, variable.index)) then
+      table.insert(self.sources, { node = node, at = at })
     end
-    for i, name in ipairs((reach.globals(value))) do
-      table.insert(self.sources, { node = node, at = #upvalues + i, global = name })
-    end
-  elseif node.held and not node.is_constant then
+  end
+  if node.held and not node.is_constant then
     local place = #self.watched + 1
     node.place = place
     self.watched[place], self.tables[place], self.fingerprints[place] = node, value, node.fingerprint
@@ -178,7 +173,7 @@ end
 
 local function can_change(self)
   for _, source in ipairs(self.sources) do
-    local name = library.names[source.node.read[source.at]]
+    local name = library.names[source.node.variables[source.at].value]
     if not name or library.is_assigned(name) then return true end
   end
   for _, map in ipairs(self.tables) do
@@ -202,10 +197,10 @@ function capture.make(body, who, kind)
   return self
 end
 
-local function read(source)
-  local fn = source.node.value
-  if source.index then return reach.upvalue(fn, source.index) end
-  return reach.global(fn, source.global)
+local function is_unchanged(source)
+  local fn, variable = source.node.value, source.node.variables[source.at]
+  if variable.index then return tables.is_identical(reach.upvalue(fn, variable.index), variable.value) end
+  return tables.is_identical(reach.global(fn, variable.name), variable.value)
 end
 
 ---Describes the nodes, and those that are new in them. Any that they no longer lead to are left to `traverse`.
@@ -231,7 +226,7 @@ end
 function capture.refresh(self)
   local stale
   for _, source in ipairs(self.sources) do
-    if not (source.node.is_stale or tables.is_identical(read(source), source.node.read[source.at])) then
+    if not (source.node.is_stale or is_unchanged(source)) then
       stale = stale or {}
       stale[#stale + 1], source.node.is_stale = source.node, true
     end

@@ -1,6 +1,7 @@
 -- Rebuilds a captured function in this Lua state; see capture.lua.
 local adopt = require "neap.code.adopt"
 local buffer = require "string.buffer"
+local bytecode = require "neap.code.bytecode"
 local frozen = require "neap.sharing.frozen"
 local groups = require "neap.data.groups"
 local library = require "neap.code.library"
@@ -26,7 +27,9 @@ end
 local function make(copies, node)
   if node.library then return copies.library(node.library) end
   if node.keys then return copies.new() end
-  return setfenv(adopt.factory(node.code)(), {})
+  local fn = adopt.factory(node.code)()
+  bytecode.restore_templates(bytecode.of(fn), fn)
+  return setfenv(fn, {})
 end
 
 ---Makes a schema of what parallel.describe gave.

@@ -5,6 +5,7 @@
 -- fails at run time, because the body's copy is read-only.
 local bytecode = require "neap.code.bytecode"
 local dump = require "neap.code.dump"
+local errors = require "neap.base.errors"
 local library = require "neap.code.library"
 local reach = require "neap.code.reach"
 local refusals = require "neap.sharing.refusals"
@@ -22,7 +23,7 @@ local refusals = require "neap.sharing.refusals"
 
 local scan = {}
 
-local CALLS = dump.set_of "CALL CALLM CALLT CALLMT"
+local CALLS = dump.CALLS
 
 local function member(origin, key)
   if not origin or type(origin.value) ~= "table" then return nil end
@@ -99,9 +100,8 @@ end
 ---@param fn function
 ---@param refuse fun(where: string, format: string, ...: any)
 function scan.check(fn, refuse)
-  local info = debug.getinfo(fn, "S")
   local scanner = { fn = fn, code = bytecode.of(fn), live = fn, outer = reach.upvalues(fn), refuse = refuse }
-  check(scanner, info.source:match "^[@=](.*)" or info.short_src)
+  check(scanner, errors.file_of(debug.getinfo(fn, "S")))
 end
 
 return scan

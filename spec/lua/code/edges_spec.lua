@@ -94,4 +94,12 @@ describe("at the edges of arithmetic,", function()
     assert.equal("\1\7\0\0\0\0\0\0\248\255", plain.pack(nan, "it"))
     assert.equal(plain.pack(nan, "it"), plain.pack(-nan, "it"))
   end)
+
+  it("makes a record with room for all its constructor's keys", function()
+    local bytecode = require "neap.code.bytecode"
+    local make = require("neap.code.adopt").callees[function(x) return { kind = "a", b = x, c = x } end]
+    local template = bytecode.constant(make, bytecode.of(make).code[1].d)
+    assert.same({ 0, 4 }, { bytecode.sizes(template) })
+    assert.same({ { kind = "a" }, { kind = "a", b = 1, c = 1 } }, { make(nil), make(1) })
+  end)
 end)

@@ -6,6 +6,7 @@ local atoms = require "neap.sharing.purity.atoms"
 local bytecode = require "neap.code.bytecode"
 local captured = require "neap.sharing.purity.captured"
 local dump = require "neap.code.dump"
+local errors = require "neap.base.errors"
 local operations = require "neap.sharing.purity.operations"
 local tables = require "neap.base.tables"
 
@@ -21,7 +22,6 @@ jit.off(true, true)
 local NONE, TEXT, GAP = atoms.NONE, atoms.TEXT, bytecode.GAP
 local union, grow, refuse, b_of, c_of = atoms.union, atoms.grow, atoms.refuse, dump.b, dump.c
 
-local TESTS = dump.set_of(dump.NAMES:match "ISLT.*ISF ")
 local ENDS = dump.set_of "RET RET0 RET1 RETM CALLT CALLMT JMP UCLO ISNEXT"
 local SHARED = TEXT.alone
 
@@ -142,27 +142,23 @@ end)
 function steps.GGET(pass, ins, proof) return captured.read(proof, pass.fn.outermost, constant(pass, ins.d)) end
 function steps.GSET(pass, ins, proof) refuse(proof, "it assigns the global %s", constant(pass, ins.d)) end
 
-local function new_closure(fn, pc)
-  local count = 0
-  for at = 1, pc do
-    if fn.code.code[at].op == "FNEW" then count = count + 1 end
-  end
-  local live = bytecode.constant(fn.live, fn.code.code[pc].d)
+local function new_closure(fn, ins)
+  local live = bytecode.constant(fn.live, ins.d)
   local closure =
-    { kind = "function", code = fn.code.children[count], live = live, outermost = fn.outermost, upvalues = {} }
+    { kind = "function", code = fn.code.children[ins.child], live = live, outermost = fn.outermost, upvalues = {} }
   for i, place in ipairs(closure.code.upvalues) do
     closure.upvalues[i] = place.is_local and { shared = fn.shared, slot = place.index } or upvalue(fn, place.index)
   end
   return atoms.new(closure)
 end
 
-function steps.FNEW(pass, _, proof)
+function steps.FNEW(pass, ins, proof)
   local fn = pass.fn
-  fn.made[pass.pc] = fn.made[pass.pc] or new_closure(fn, pass.pc)
+  fn.made[pass.pc] = fn.made[pass.pc] or new_closure(fn, ins)
   for _, place in ipairs(fn.made[pass.pc].code.upvalues) do
     if place.is_local then
       -- A local function shares the slot that it is about to be put in.
-      if place.index ~= fn.code.code[pass.pc].a or pass.registers[-1 - place.index] then
+      if place.index ~= ins.a or pass.registers[-1 - place.index] then
         grow(proof, fn.shared, place.index, pass.registers[place.index])
       end
       pass.registers[-1 - place.index] = SHARED
@@ -272,7 +268,7 @@ end
 
 ---Runs one instruction, and says whether the next can follow it.
 local function run(pass, ins, previous)
-  local proof, test = pass.proof, previous and TESTS[previous.op] and previous
+  local proof, test = pass.proof, previous and dump.TESTS[previous.op] and previous
   local untaken = test and ins.op == "UCLO" and tables.shallow(pass.registers)
   proof.line, proof.steps = ins.line, proof.steps + 1
   local step = steps[ins.op] or refuse(proof, "it has an instruction that the proof doesn't know, %s", ins.op)
@@ -287,8 +283,7 @@ end
 ---@param fn neap.Atom a function that has been called
 return function(proof, fn)
   fn.entries, fn.shared, fn.made = fn.entries or {}, fn.shared or {}, fn.made or {}
-  local source = debug.getinfo(fn.outermost.live, "S")
-  proof.file = source.source:match "^[@=](.*)" or source.short_src
+  proof.file = errors.file_of(debug.getinfo(fn.outermost.live, "S"))
   local pass, is_reached = { proof = proof, fn = fn, registers = {}, multiple = NONE }, true
   for i = 1, fn.code.params do
     set(pass, i - 1, fn.arguments[i])

@@ -6,6 +6,7 @@
 local atoms = require "neap.sharing.purity.atoms"
 local builtin = require "neap.sharing.purity.builtins"
 local captured = require "neap.sharing.purity.captured"
+local errors = require "neap.base.errors"
 local flow = require "neap.sharing.purity.flow"
 local operations = require "neap.sharing.purity.operations"
 local tables = require "neap.base.tables"
@@ -90,7 +91,7 @@ function purity.prove(system)
   local source = debug.getinfo(system.body, "S")
   local proof = {
     system = system,
-    file = source.source:match "^[@=](.*)" or source.short_src,
+    file = errors.file_of(source),
     line = source.linedefined,
     functions = {},
     steps = 0,
