@@ -178,9 +178,7 @@ void background_end_run(neap_world *world, struct system *system) {
     if (failed || !self->wanted) return;
     /* A patch or a load may have left messages for a system that has no handler now. */
     if (!self->takes_messages) lose_messages(mailbox);
-    const bytes spare = self->sending;
-    self->sending = mailbox->inbox;
-    mailbox->inbox = spare;
+    SWAP(self->sending, mailbox->inbox);
     mailbox->inbox.count = 0;
     mailbox->sent = mailbox->posted;
     mailbox->unapplied = true;

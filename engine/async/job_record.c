@@ -102,7 +102,7 @@ static bool make_list(const field *field, const uint8_t *text, neap_list *cell, 
 
 const uint8_t *job_record_read(job_record record, bytes *room, neap_error *error) {
     const schema *schema = record.schema;
-    if (!record.texts->count || !schema->size) return record.values;
+    if (!record.texts->count) return record.values;
     room->count = 0;
     uint8_t *values = bytes_append(&schema->store->memory, room, record.values, schema->size);
     if (!values) return FAIL_MEMORY_NULL(error);

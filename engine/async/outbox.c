@@ -10,11 +10,8 @@ bool outbox_check_room(const outbox *self, neap_error *error) {
 
 bool outbox_draft(outbox *self, schema *event, neap_error *error) {
     const size_t at = self->values.count;
-    /* Never empty, so that an event with no fields has a record too. */
-    uint8_t *values = bytes_append(&event->store->memory, &self->values, NULL,
-                                   round_up(event->size + !event->size, sizeof(uint64_t)));
-    if (!values) return FAIL_MEMORY(error);
-    if (event->size) memcpy(values, event->defaults, event->size);
+    if (!bytes_append(&event->store->memory, &self->values, event->defaults, event->size))
+        return FAIL_MEMORY(error);
     self->draft = (waiting_event){event, at, 0};
     return true;
 }
@@ -26,20 +23,12 @@ bool outbox_send(outbox *self, double after, neap_error *error) {
             FAIL_MEMORY(error));
 }
 
-static const bundle *find_whole_bundle(context *context, schema *event) {
-    const uint32_t count = event->field_count ? event->field_count : 1;
-    item *items = context_scratch(context, sizeof *items * count);
-    for (uint32_t i = 0; items && i < count; i++)
-        items[i] = (item){event, event->field_count ? &event->fields[i] : NULL};
-    return items ? bundle_find(context->structure, items, count, NULL, &context->error) : NULL;
-}
-
 bool outbox_land(outbox *self, context *context) {
     const bundle *bundle = NULL;
     uint8_t *values = NULL;
     VECTOR_EACH (event, &self->events) {
         if (!bundle || bundle->schemas[0] != event->schema) {
-            bundle = find_whole_bundle(context, event->schema);
+            bundle = bundle_of_schema(context->structure, event->schema, &context->error);
             values = bundle ? context_scratch(context, bundle->size + 1) : NULL;
         }
         const uint8_t *record =

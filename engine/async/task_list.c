@@ -9,14 +9,7 @@ static bool bind_result(neap_world *world, task *task, const char *name) {
     if (!name) return FAIL(&store->error, "it needs a result: a component's or an event's name");
     schema *result = task->result = schema_find(store, name, KIND_COMPONENT | KIND_EVENT);
     if (!result) return false;
-    item *items =
-        arena_alloc(&task->definition.system.arena, sizeof(item) * (result->field_count + 1));
-    if (!items) return FAIL_MEMORY(&store->error);
-    items[0] = (item){result, NULL};
-    for (uint32_t i = 0; i < result->field_count; i++)
-        items[i + 1] = (item){result, &result->fields[i]};
-    task->bundle =
-        bundle_find(&world->structure, items, result->field_count + 1, NULL, &store->error);
+    task->bundle = bundle_of_schema(&world->structure, result, &store->error);
     task->signature.needs_entity = result->kind == KIND_COMPONENT;
     return task->bundle != NULL;
 }

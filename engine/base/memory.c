@@ -39,8 +39,7 @@ void memory_cap(const memory *memory, size_t most) {
 }
 
 bool memory_allows(const memory *memory, size_t size) {
-    const size_t limit =
-        cap.memory == memory && cap.most < memory->limit ? cap.most : memory->limit;
+    const size_t limit = cap.memory == memory ? cap.most : memory->limit;
     return size <= limit && memory_used(memory) <= limit - size;
 }
 

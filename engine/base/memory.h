@@ -21,8 +21,8 @@ void memory_init(memory *memory, neap_allocator allocator, size_t limit);
 bool memory_allows(const memory *memory, size_t size);
 size_t memory_used(const memory *memory);
 
-/* Until the next call, this thread's allocations from `memory` fail once it has `most` bytes in
- * use. NULL ends that. */
+/* Until the next call, this thread's allocations from `memory` are held to `most` bytes in use, in
+ * place of its limit. NULL ends that. */
 void memory_cap(const memory *memory, size_t most);
 
 /* Zeroed. */

@@ -323,7 +323,7 @@ static void prepare(loader *loader) {
     check_strangers(loader, schemas);
     if (!loader->failed) prepare_lists(loader);
     if (!loader->failed) reserve_report(loader);
-    memory_cap(NULL, 0);
+    if (is_capped) memory_cap(NULL, 0);
     if (is_capped && loader->failed && store->error.status == NEAP_NO_MEMORY)
         error_set(&store->error, NEAP_NO_MEMORY,
                   "it needs more memory than a string may make this world take; if you trust it, "

@@ -51,31 +51,23 @@ static size_t count_result(loader *loader, const char *task) {
     return *count = 1;
 }
 
-/* At least as many as a task's job takes to hold it. */
-static size_t list_bytes(const field *field, const void *value) {
-    const list *list = field_list(field, value);
-    size_t size = sizeof(double) * (list->count + 1);
-    for (size_t i = 0; list->type == NEAP_STRING && i < list->count; i++) {
-        size_t length;
-        strings_text(&field->schema->store->strings, ((const neap_string *)list->items)[i],
-                     &length);
-        size += length;
-    }
-    return size;
+/* At least as many as a job's record takes for the strings and lists among some values. */
+static size_t text_bytes(const field *field, const uint8_t *values, size_t count) {
+    size_t size = 0, length;
+    for (size_t i = 0; field->type == NEAP_STRING && i < count;
+         i++, size += length + sizeof(uint32_t))
+        strings_text(&field->schema->store->strings, ((const neap_string *)values)[i], &length);
+    if (!field->element) return size;
+    const list *list = field_list(field, values);
+    return sizeof(double) * (list->count + 1) +
+           text_bytes(field->element, list->items, list->count);
 }
 
 /* `record` may be NULL. */
-static size_t record_bytes(const loader *loader, const schema *schema, const uint8_t *record) {
+static size_t record_bytes(const schema *schema, const uint8_t *record) {
     size_t size = schema->size;
-    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-        for (uint32_t i = 0; record && f->type == NEAP_STRING && i < f->count; i++) {
-            size_t length;
-            strings_text(&loader->store->strings, ((const neap_string *)(record + f->offset))[i],
-                         &length);
-            size += 2 * (length + sizeof(uint32_t));
-        }
-    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-        if (record && f->element) size += 2 * list_bytes(f, record + f->offset);
+    for (const field *f = schema->fields; record && f < schema->fields + schema->field_count; f++)
+        size += 2 * text_bytes(f, record + f->offset, f->count);
     return size;
 }
 
@@ -86,8 +78,8 @@ static void keep_result(loader *loader, const pending_result *result, size_t cou
                                         "task \"%s\" has more requests pending than its %u; raise "
                                         "its `queue`",
                                         result->task, task->queue));
-    loader->async_bytes += sizeof(task_job) + PENDING_TASK_BYTES +
-                           record_bytes(loader, result->schema, result->record);
+    loader->async_bytes +=
+        sizeof(task_job) + PENDING_TASK_BYTES + record_bytes(result->schema, result->record);
     loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->results, *result));
 }
 
@@ -135,7 +127,7 @@ void read_step_event(loader *loader) {
     const load_listener *listener = loader->source.listener;
     if (listener && record) listener->event(listener->user, &event);
     if (record && pending_state_emits(loader->world, event.system, event.schema)) {
-        loader->async_bytes += 2 * (sizeof event + record_bytes(loader, event.schema, record));
+        loader->async_bytes += 2 * (sizeof event + record_bytes(event.schema, record));
         loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->step_events, event));
     } else if (!saved->lost_step_events) {
         saved->lost_step_events = true;

@@ -157,9 +157,7 @@ void read_commands(loader *loader) {
 void place_commands(loader *loader) {
     neap_world *world = loader->world;
     if (!loader->proxies.count) return;
-    const command_buffer spent = world->contexts[0].buffer;
-    world->contexts[0].buffer = loader->buffer;
-    loader->buffer = spent;
+    SWAP(world->contexts[0].buffer, loader->buffer);
     VECTOR_EACH (proxy, &loader->proxies) {
         (*proxy)->sync_position = world->sync_queue.systems.count;
         world->sync_queue.systems.items[world->sync_queue.systems.count++] = *proxy;

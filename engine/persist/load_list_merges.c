@@ -11,17 +11,13 @@ static const saved_field *elements_of(const saved_field *field) {
     return field->element ? field->element : field;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* An enum's values are followed by a sorted copy of them. */
 bool list_may_not_fit(const saved_field *from, const field *to) {
     if (!to->element) return true;
     if (to->element->type != NEAP_ENUM) return may_narrow(ELEMENT_TYPE(from), to->element->type);
     for (uint32_t i = 0; ELEMENT_TYPE(from) == NEAP_ENUM && i < from->value_count; i++)
         if (!bsearch(&from->values[i], to->values + to->value_count, to->value_count,
-                     sizeof *to->values, compare_names))
+                     sizeof *to->values, compare_texts))
             return true;
     return ELEMENT_TYPE(from) == NEAP_STRING;
 }

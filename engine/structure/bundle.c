@@ -106,6 +106,14 @@ void bundle_from_record(const bundle *bundle, uint8_t *values, const uint8_t *re
         value_copy(values + m->offset, record + m->field->offset, m->field->size);
 }
 
+bundle *bundle_of_schema(structure *structure, schema *schema, neap_error *error) {
+    item items[FIELD_LIMIT + 1];
+    items[0] = (item){schema, NULL};
+    for (uint32_t i = 0; i < schema->field_count; i++)
+        items[i + 1] = (item){schema, &schema->fields[i]};
+    return bundle_find(structure, items, schema->field_count + 1, NULL, error);
+}
+
 void bundle_free(bundle *bundle) {
     arena arena = bundle->arena;
     VECTOR_FREE(arena.memory, &bundle->sources);

@@ -89,4 +89,8 @@ static inline bool bundle_is_watched(const bundle *bundle) {
     return false;
 }
 
+/* The bundle of all of a schema's fields, which is laid out as its record. Any thread. NULL with
+ * the error set. */
+bundle *bundle_of_schema(structure *structure, schema *schema, neap_error *error);
+
 void bundle_free(bundle *bundle);

@@ -1,6 +1,6 @@
 #include "tick/walk.h"
 
-#include <string.h>
+#include "tick/where.h"
 
 enum {
     /* Unchanged rows are skipped this many at a time, in a loop that vectorises. */
@@ -116,8 +116,8 @@ span walk_removed(walk *walk, span rows) {
 }
 
 span walk_masked(const walk *walk, span rows) {
-    const uint8_t *mask = walk->mask + rows.first, *found = memchr(mask, true, rows.count);
-    const uint32_t skipped = found ? (uint32_t)(found - mask) : rows.count;
+    const uint8_t *mask = walk->mask + rows.first;
+    const uint32_t skipped = mask_find(mask, 0, rows.count, true);
     const uint32_t most =
         rows.count - skipped < walk->longest ? rows.count - skipped : walk->longest;
     /* The mask may end the slice soon, so sparse values are followed only a short way. */
@@ -126,7 +126,6 @@ span walk_masked(const walk *walk, span rows) {
                                                              most < STRIDE ? most : STRIDE, 0})
                                         .count
                                   : most;
-    const uint8_t *gap = memchr(mask + skipped, false, adjacent);
-    return (span){rows.chunk, rows.begin + skipped,
-                  gap ? (uint32_t)(gap - mask) - skipped : adjacent, rows.first + skipped};
+    return (span){rows.chunk, rows.begin + skipped, mask_find(mask + skipped, 0, adjacent, false),
+                  rows.first + skipped};
 }
