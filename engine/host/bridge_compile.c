@@ -200,6 +200,15 @@ static recorder recorder_of(const neap_batch *batch, command_kind kind, uint32_t
     return made;
 }
 
+static void cancel_events(const neap_batch *batch, uint32_t row, uint32_t number,
+                          const void *values) {
+    context *context = host_context(batch);
+    const bundle *bundle = context->run->binding.bundles[number].bundle;
+    guard_enter_engine(&context->guard);
+    host_check(context, row, context_cancel_events(context, row, bundle, values));
+    guard_leave_engine(&context->guard);
+}
+
 #define IN_LANES(name) .name = elementary_##name##_lanes
 static const compiled_calls calls = {thread,
                                      is_exit,
@@ -221,7 +230,8 @@ static const compiled_calls calls = {thread,
                                      .join_early = join_early,
                                      .recorder = recorder_of,
                                      ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES),
-                                     .is_change = is_change};
+                                     .is_change = is_change,
+                                     .cancel_events = cancel_events};
 
 /* ---- Loading and running ---- */
 

@@ -177,9 +177,8 @@ bool neap_bridge_event(neap_bridge *bridge, int32_t id, double index, double *nu
     lua_vm *vm = vm_of(bridge);
     const schema *event = vm_schema(vm, id);
     const reader *reader = run_reader(&vm->running->run, event);
-    const uint64_t number = reader->next + (uint64_t)index;
-    if (number >= reader->queue->end) return false;
-    vm_record_numbers(event, events_record(reader->queue, number), numbers);
+    if ((size_t)index >= reader_count(reader)) return false;
+    vm_record_numbers(event, reader_record(reader, (size_t)index), numbers);
     return true;
 }
 

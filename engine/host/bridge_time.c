@@ -17,7 +17,29 @@ bool neap_bridge_emit_after(neap_bridge *bridge, int32_t id, const double *numbe
     return sent;
 }
 
+static void sweep(neap_world *world, bool now) {
+    if (!world->busy && !world->time.unfinished.phase) timers_sweep(&world->structure, now);
+}
+
+bool neap_bridge_cancel_events(neap_bridge *bridge, int32_t id, const double *numbers) {
+    lua_vm *vm = vm_of(bridge);
+    const bundle *bundle = vm->bundles.items[id];
+    const uint8_t *values = vm_values(vm, bundle, numbers);
+    if (!values) return false;
+    if (vm->running)
+        return vm_check(vm, context_cancel_events(vm_context(vm), vm_row(vm), bundle, values));
+    const bool done = timers_cancel(&bridge->world->structure, bundle, values);
+    sweep(bridge->world, false);
+    neap_bridge_collect_garbage(bridge);
+    return done;
+}
+
+void neap_bridge_sweep_timers(neap_bridge *bridge) {
+    sweep(bridge->world, true);
+}
+
 double neap_bridge_waiting(neap_bridge *bridge, int32_t id, double *seconds) {
+    neap_bridge_sweep_timers(bridge);
     const neap_world *world = bridge->world;
     const event_queue *queue = vm_schema(vm_of(bridge), id)->queue;
     if (!queue || !queue->waiting.timers.count) return 0;
@@ -28,5 +50,5 @@ double neap_bridge_waiting(neap_bridge *bridge, int32_t id, double *seconds) {
 
 void neap_bridge_handled_event(neap_bridge *bridge, double *numbers) {
     const struct system *system = vm_of(bridge)->running;
-    vm_record_numbers(system->inbox.schema, system->run.compiled.event, numbers);
+    vm_record_numbers(system->inbox.due.schema, system->run.compiled.event, numbers);
 }

@@ -8,6 +8,11 @@
 /* In a run or between ticks. */
 bool neap_bridge_emit_after(neap_bridge *bridge, int32_t bundle, const double *numbers,
                             double seconds);
+bool neap_bridge_cancel_events(neap_bridge *bridge, int32_t bundle, const double *numbers);
+
+/* Has the counts of delayed events leave out all that have been cancelled, if no tick is under way.
+ */
+void neap_bridge_sweep_timers(neap_bridge *bridge);
 
 /* How many events of a type are delayed. If any are, it gives the seconds until the first. */
 double neap_bridge_waiting(neap_bridge *bridge, int32_t schema, double *seconds);

@@ -197,6 +197,16 @@ bool context_emit_after(context *context, uint32_t row, const bundle *bundle, co
     return true;
 }
 
+bool context_cancel_events(context *context, uint32_t row, const bundle *bundle,
+                           const uint8_t *values) {
+    if (!cancels_check(bundle, &context->error) ||
+        !context_emit_after(context, row, bundle, values, 0))
+        return false;
+    stream *events = &context->buffer.events;
+    events->commands.items[events->commands.count - 1].kind = COMMAND_CANCEL;
+    return true;
+}
+
 bool context_link(context *context, uint32_t row, command_kind kind, neap_entity source,
                   const bundle *bundle, neap_entity target, const uint8_t *values) {
     if (!context_check_entity(context, target)) return false;

@@ -157,6 +157,10 @@ bool context_command(context *context, uint32_t row, command_kind kind, neap_ent
 bool context_emit_after(context *context, uint32_t row, const bundle *bundle, const uint8_t *values,
                         double seconds);
 
+/* Takes back the delayed events that have these values: see structure/cancels.h. */
+bool context_cancel_events(context *context, uint32_t row, const bundle *bundle,
+                           const uint8_t *values);
+
 /* COMMAND_RELATE or COMMAND_UNRELATE. */
 bool context_link(context *context, uint32_t row, command_kind kind, neap_entity source,
                   const bundle *bundle, neap_entity target, const uint8_t *values);

@@ -208,11 +208,10 @@ bool host_event(const neap_batch *batch, uint32_t index, size_t number, void *va
     const bundle *bundle = event_bundle(context, NO_ROW, index, NEAP_READ);
     if (!bundle) return false;
     const reader *reader = run_reader(context->run, bundle->schemas[0]);
-    if (number >= (reader ? reader->queue->end - reader->next : 1)) return false;
+    if (number >= (reader ? reader_count(reader) : 1)) return false;
     if (values)
         bundle_from_record(bundle, values,
-                           reader ? events_record(reader->queue, reader->next + number)
-                                  : context->run->compiled.event);
+                           reader ? reader_record(reader, number) : context->run->compiled.event);
     return true;
 }
 

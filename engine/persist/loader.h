@@ -141,6 +141,8 @@ typedef struct saved_observer {
 /* The saved contents of a timer heap that the world has. */
 typedef struct saved_heap {
     timer_heap *now;
+    timer_heap *held; /* if that is an inbox's `due` */
+    bool is_consumers;
     const saved_schema *schema;
     const saved_timer *timers;
     const uint8_t **columns;

@@ -75,6 +75,7 @@ static void drop_events(event_queue *queue) {
     queue->records.count = 0;
     queue->first = queue->fresh = queue->shown = queue->began = queue->resolved = queue->end;
     for (size_t i = 0; i < events_heap_count(queue); i++) timer_heap_clear(events_heap(queue, i));
+    cancels_clear(&queue->schema->store->memory, &queue->cancels);
 }
 
 bool reshape_schema(neap_world *world, schema *schema, const neap_field_def *fields) {

@@ -17,16 +17,67 @@ event_queue *events_queue(structure *structure, schema *event) {
     return event->queue = made;
 }
 
-bool reader_start(structure *structure, reader *reader, schema *event) {
+bool reader_start(structure *structure, reader *reader, schema *event, const char *owner,
+                  bool is_gated) {
     event_queue *queue = events_queue(structure, event);
     if (!queue) return false;
-    *reader = (struct reader){.queue = queue, .next = queue->fresh, .enabled = true};
+    *reader = (struct reader){.queue = queue,
+                              .next = queue->fresh,
+                              .enabled = true,
+                              .is_gated = is_gated,
+                              .inbox = inbox_of(event, owner)};
     return VECTOR_PUSH(&structure->store.memory, &queue->readers, reader) ||
            FAIL_MEMORY(&structure->store.error);
 }
 
-void reader_stop(reader *reader) {
+void reader_stop(memory *memory, reader *reader) {
     if (reader->queue) VECTOR_REMOVE(&reader->queue->readers, reader);
+    inbox_free(memory, &reader->inbox);
+    VECTOR_FREE(memory, &reader->joined);
+}
+
+/* Room to hold them was made as they were delivered. */
+void reader_shut(reader *reader) {
+    timer_heap *due = &reader->inbox.due;
+    while (reader->enabled && due->timers.count)
+        timer_heap_move(due, &reader->inbox.held, *due->timers.items, due->unresolved.count > 0);
+    timer_heap_clear(due);
+    reader->next = reader->queue->end;
+}
+
+bool reader_begin_run(memory *memory, reader *reader) {
+    const event_queue *queue = reader->queue;
+    const size_t size = queue->schema->size, unread = queue->end - reader->next;
+    timer_heap *held = &reader->inbox.held;
+    bytes *joined = &reader->joined;
+    joined->count = 0;
+    if (!held->timers.count) return true;
+    if (!VECTOR_RESERVE(memory, joined, (held->timers.count + unread) * size)) return false;
+    cancels_sweep(&queue->cancels, held);
+    timer_heap_sort(held);
+    VECTOR_EACH (timer, &held->timers)
+        (void)bytes_append(memory, joined, timer_heap_record(held, timer->slot), size);
+    if (unread)
+        (void)bytes_append(memory, joined, events_record(queue, reader->next), unread * size);
+    return true;
+}
+
+void reader_end_run(memory *memory, reader *reader) {
+    reader->next = reader->seen;
+    timer_heap_clear(&reader->inbox.due);
+    timer_heap_clear(&reader->inbox.held);
+    if (reader->joined.items) VECTOR_FREE(memory, &reader->joined);
+}
+
+void inbox_swap(inbox *a, inbox *b) {
+    SWAP(*a, *b);
+    SWAP(a->due.owner, b->due.owner);
+    SWAP(a->held.owner, b->held.owner);
+}
+
+void inbox_free(memory *memory, inbox *inbox) {
+    timer_heap_free(memory, &inbox->due);
+    timer_heap_free(memory, &inbox->held);
 }
 
 bool events_reserve(structure *structure, event_queue *queue, size_t count) {
@@ -43,7 +94,7 @@ uint64_t events_unread(const event_queue *queue, bool passive_too) {
 
 static void skip_missed(reader *reader) {
     const event_queue *queue = reader->queue;
-    if (!reader->enabled) reader->next = queue->end;
+    if (!reader->enabled) reader_shut(reader);
     if (!reader->passive || reader->next >= queue->fresh) return;
     const uint64_t was = reader->next;
     if (queue->end - reader->next > PASSIVE_EVENT_LIMIT)
@@ -131,6 +182,7 @@ void events_free_queue(memory *memory, event_queue *queue) {
     VECTOR_FREE(memory, &queue->readers);
     VECTOR_FREE(memory, &queue->inboxes);
     timer_heap_free(memory, &queue->waiting);
+    cancels_clear(memory, &queue->cancels);
 }
 
 void events_free(structure *structure) {

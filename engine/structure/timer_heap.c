@@ -1,6 +1,7 @@
 #include "structure/timer_heap.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void timer_heap_pop(timer_heap *heap) {
     timer *timers = heap->timers.items;
@@ -17,11 +18,10 @@ void timer_heap_pop(timer_heap *heap) {
     timers[count].slot = freed.slot;
 }
 
-/* The push takes the slot that the pop has freed, so the record stays. */
-void timer_heap_hold(timer_heap *heap, uint64_t sender) {
-    timer_heap_pop(heap);
-    timer_heap_push(heap, (timer){.at = HELD_MOMENT, .sender = sender, .is_delayed = true}, false);
-    heap->held++;
+void timer_heap_move(timer_heap *from, timer_heap *to, timer as, bool unresolved) {
+    memcpy(timer_heap_push(to, as, unresolved), timer_heap_record(from, from->timers.items->slot),
+           from->schema->size);
+    timer_heap_pop(from);
 }
 
 static int compare_timers(const void *left, const void *right) {
@@ -33,12 +33,12 @@ void timer_heap_sort(timer_heap *heap) {
 }
 
 void timer_heap_clear(timer_heap *heap) {
-    heap->timers.count = heap->slots = heap->held = heap->unresolved.count = 0;
+    heap->timers.count = heap->slots = heap->unresolved.count = 0;
 }
 
 void timer_heap_free(memory *memory, timer_heap *heap) {
     VECTOR_FREE(memory, &heap->timers);
     VECTOR_FREE(memory, &heap->records);
     VECTOR_FREE(memory, &heap->unresolved);
-    heap->slots = heap->held = 0;
+    heap->slots = 0;
 }

@@ -10,22 +10,17 @@ typedef struct timer {
     uint64_t sender;
     uint32_t call;
     uint32_t slot : 31;      /* of its record */
-    uint32_t is_delayed : 1; /* in an inbox: it was emitted with a delay */
+    uint32_t is_delayed : 1; /* it was emitted with a delay */
 } timer;
 
-/* The moment of the events that an inbox holds for later, which puts them after all others. */
+/* The moment of the events that an `on` system holds, which go by when they were put aside. */
 #define HELD_MOMENT ((moment){LAST_MOMENT_TICK, TICK_PARTS})
-
-static inline bool timer_is_held(const timer *timer) {
-    return timer->at.tick == LAST_MOMENT_TICK;
-}
 
 typedef struct timer_heap {
     schema *schema;
     const char *owner;    /* of an inbox, the system's name; else NULL */
     VECTOR(timer) timers; /* after them, up to `slots`, lie the slots that are free */
     size_t slots;
-    size_t held;                 /* how many of an inbox's timers have HELD_MOMENT */
     bytes records;               /* by slot; only the capacity is kept up */
     VECTOR(uint32_t) unresolved; /* the slots that may hold placeholders */
 
@@ -54,14 +49,19 @@ static inline bool timer_heap_reserve(memory *memory, timer_heap *heap, size_t m
            (!unresolved || VECTOR_RESERVE(memory, &heap->unresolved, more));
 }
 
-/* Adds a timer for which there is room, and returns its record for the caller to fill. */
-static inline uint8_t *timer_heap_push(timer_heap *heap, timer added, bool unresolved) {
+/* Adds a timer to the heap that the first `at` form. */
+static inline void timer_heap_place(timer_heap *heap, size_t at, timer added) {
     timer *timers = heap->timers.items;
-    size_t at = heap->timers.count++;
-    added.slot = (at < heap->slots ? timers[at].slot : heap->slots++) & INT32_MAX;
     for (; at && timer_precedes(&added, &timers[(at - 1) / 2]); at = (at - 1) / 2)
         timers[at] = timers[(at - 1) / 2];
     timers[at] = added;
+}
+
+/* Adds a timer for which there is room, and returns its record for the caller to fill. */
+static inline uint8_t *timer_heap_push(timer_heap *heap, timer added, bool unresolved) {
+    const size_t at = heap->timers.count++;
+    added.slot = (at < heap->slots ? heap->timers.items[at].slot : heap->slots++) & INT32_MAX;
+    timer_heap_place(heap, at, added);
     if (unresolved) heap->unresolved.items[heap->unresolved.count++] = added.slot;
     return timer_heap_record(heap, added.slot);
 }
@@ -69,10 +69,10 @@ static inline uint8_t *timer_heap_push(timer_heap *heap, timer added, bool unres
 /* Removes the earliest, which is `timers.items[0]`. */
 void timer_heap_pop(timer_heap *heap);
 
-/* Holds the earliest for later. `sender` gives its place among those that are held. */
-void timer_heap_hold(timer_heap *heap, uint64_t sender);
+/* Moves the earliest to a heap that has room, where its timer is `as`. */
+void timer_heap_move(timer_heap *from, timer_heap *to, timer as, bool unresolved);
 
-/* Puts the timers in order, which also restores the heap after their moments have been changed. */
+/* Puts the timers in order, in which they are still a heap. */
 void timer_heap_sort(timer_heap *heap);
 
 /* Keeps its memory. */

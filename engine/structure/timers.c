@@ -13,11 +13,24 @@ enum {
 
 /* ---- Sending ---- */
 
+/* A listener's unread events are no part of the world's state, so it has no copies either. */
+static inline bool takes_copies(const reader *reader) {
+    return reader->is_gated && reader->enabled && !reader->passive;
+}
+
 static inline bool reserve_delivery(structure *structure, event_queue *queue, size_t count,
                                     bool unresolved) {
+    memory *memory = &structure->store.memory;
     VECTOR_EACH (inbox, &queue->inboxes)
-        if (!timer_heap_reserve(&structure->store.memory, *inbox, count, unresolved)) return false;
-    return VECTOR_RESERVE(&structure->store.memory, &queue->records, count * queue->schema->size);
+        if (!timer_heap_reserve(memory, &(*inbox)->due, count, unresolved)) return false;
+    VECTOR_EACH (reader, &queue->readers) {
+        inbox *inbox = &(*reader)->inbox;
+        if (takes_copies(*reader) &&
+            !(timer_heap_reserve(memory, &inbox->due, count, unresolved) &&
+              timer_heap_reserve(memory, &inbox->held, inbox->due.timers.count + count, true)))
+            return false;
+    }
+    return VECTOR_RESERVE(memory, &queue->records, count * queue->schema->size);
 }
 
 /* Records are mostly a word or two, for which a call would cost more than the copy. */
@@ -38,8 +51,12 @@ static inline uint8_t *next_record(const event_queue *queue) {
 /* Delivers the event at next_record. */
 static inline void deliver(event_queue *queue, timer timer, bool unresolved, bool is_queued) {
     VECTOR_EACH (inbox, &queue->inboxes)
-        copy_record(timer_heap_push(*inbox, timer, unresolved), next_record(queue),
+        copy_record(timer_heap_push(&(*inbox)->due, timer, unresolved), next_record(queue),
                     queue->schema->size);
+    VECTOR_EACH (reader, &queue->readers)
+        if (timer.is_delayed && takes_copies(*reader))
+            copy_record(timer_heap_push(&(*reader)->inbox.due, timer, unresolved),
+                        next_record(queue), queue->schema->size);
     if (is_queued || queue->readers.count || queue->end - queue->fresh < PASSIVE_EVENT_LIMIT)
         events_extend(queue, 1);
     else
@@ -80,8 +97,19 @@ reserve_at(structure *structure, schema *event, moment at, size_t count, bool un
 bool timers_send(structure *structure, const bundle *bundle, const uint8_t *values, moment at) {
     if (!reserve_at(structure, bundle->schemas[0], at, 1, false))
         return FAIL_MEMORY(&structure->store.error);
-    const timer timer = {.at = at, .sender = timers_next_sender(&structure->time)};
+    const timer timer = {.at = at,
+                         .sender = timers_next_sender(&structure->time),
+                         .is_delayed = !is_due(structure, at)};
     send(structure, bundle, values, timer, false, true);
+    return true;
+}
+
+bool timers_cancel(structure *structure, const bundle *bundle, const uint8_t *values) {
+    if (!cancels_check(bundle, &structure->store.error)) return false;
+    event_queue *queue = events_queue(structure, bundle->schemas[0]);
+    if (!queue || !cancels_reserve(&structure->store.memory, &queue->cancels, bundle, values))
+        return FAIL_MEMORY(&structure->store.error);
+    cancels_add(&queue->cancels, bundle, values, timers_next_sender(&structure->time), 0);
     return true;
 }
 
@@ -91,17 +119,26 @@ static inline moment moment_of(const command *emit, const emitter *emitter) {
 }
 
 /* Makes room for all of a run's events, so that none is sent unless all can be. Each counts as
- * waiting or as due by its delay alone, unless that is near enough to be either. */
+ * waiting or as due by its delay alone, unless that is near enough to be either. Counts its
+ * cancels. */
 static bool reserve_all(structure *structure, const command_queue *commands, const emitter *emitter,
-                        bool unresolved) {
+                        bool unresolved, size_t *cancel_count) {
     const double ahead = (double)(int64_t)(structure->time.tick - emitter->now.tick + 2);
     const uint64_t round = ++structure->time.rounds;
     VECTOR_EACH (range, &commands->ranges)
         for (size_t at = range->events.begin; at < range->events.end; at++) {
             const command *emit = &range->buffer->events.commands.items[at];
-            schema *event = structure->bundles.items[emit->bundle]->schemas[0];
+            const bundle *bundle = structure->bundles.items[emit->bundle];
+            schema *event = bundle->schemas[0];
             event_queue *queue = event->queue ? event->queue : events_queue(structure, event);
             if (!queue) return false;
+            if (emit->kind == COMMAND_CANCEL) {
+                if (!cancels_reserve(&structure->store.memory, &queue->cancels, bundle,
+                                     range->buffer->events.values.items + emit->data))
+                    return false;
+                ++*cancel_count;
+                continue;
+            }
             if (queue->expected_in != round) queue->expected = queue->waiting.expected = 0;
             queue->expected_in = round;
             if (emit->entity && !timer_heap_reserve(&structure->store.memory, &queue->waiting,
@@ -114,20 +151,53 @@ static bool reserve_all(structure *structure, const command_queue *commands, con
     return true;
 }
 
+static void add_cancels(structure *structure, const command_queue *commands, uint64_t sender) {
+    uint32_t calls = 0;
+    VECTOR_EACH (range, &commands->ranges)
+        for (size_t at = range->events.begin; at < range->events.end; at++, calls++) {
+            const stream *events = &range->buffer->events;
+            const command *cancel = &events->commands.items[at];
+            const bundle *bundle = structure->bundles.items[cancel->bundle];
+            if (cancel->kind == COMMAND_CANCEL)
+                cancels_add(&bundle->schemas[0]->queue->cancels, bundle,
+                            events->values.items + cancel->data, sender, calls);
+        }
+}
+
+/* Whether an event is cancelled before it is sent. This can't wait, as its placeholders will become
+ * ids, and those of the cancel won't. It is put together in the room that was made for it. */
+static bool is_taken_back(const bundle *bundle, const uint8_t *values, const timer *timer) {
+    const schema *event = bundle->schemas[0];
+    if (!timer->is_delayed || !event->queue->cancels.patterns.count) return false;
+    const timer_heap *waiting = &event->queue->waiting;
+    const size_t at = waiting->timers.count;
+    uint8_t *record = timer_heap_record(
+        waiting, at < waiting->slots ? waiting->timers.items[at].slot : (uint32_t)at);
+    copy_record(record, event->defaults, event->size);
+    bundle_to_record(bundle, values, event, record);
+    return cancels_match(&event->queue->cancels, timer, record);
+}
+
 bool timers_publish(structure *structure, const command_queue *commands, const emitter *emitter) {
     bool unresolved = false;
+    size_t cancel_count = 0;
     VECTOR_EACH (range, &commands->ranges) unresolved |= range->spawns > 0;
-    if (!reserve_all(structure, commands, emitter, unresolved))
+    if (!reserve_all(structure, commands, emitter, unresolved, &cancel_count))
         return FAIL_MEMORY(&structure->store.error);
+    if (cancel_count) add_cancels(structure, commands, emitter->sender);
     uint32_t calls = 0;
     VECTOR_EACH (range, &commands->ranges)
         for (size_t at = range->events.begin; at < range->events.end; at++) {
             const stream *events = &range->buffer->events;
             const command *emit = &events->commands.items[at];
-            send(structure, structure->bundles.items[emit->bundle],
-                 events->values.items + emit->data,
-                 (timer){moment_of(emit, emitter), emitter->sender, calls++, 0, emit->entity != 0},
-                 unresolved, !emitter->is_handler);
+            const bundle *bundle = structure->bundles.items[emit->bundle];
+            const uint8_t *values = events->values.items + emit->data;
+            const timer timer = {moment_of(emit, emitter), emitter->sender, calls++, 0,
+                                 emit->entity != 0};
+            if (cancel_count &&
+                (emit->kind == COMMAND_CANCEL || is_taken_back(bundle, values, &timer)))
+                continue;
+            send(structure, bundle, values, timer, unresolved, !emitter->is_handler);
         }
     return true;
 }
@@ -143,6 +213,7 @@ bool timers_publish_call(structure *structure, const command_queue *commands,
     bundle *const *bundles = structure->bundles.items;
     moment moments[FEW_EVENTS];
     for (size_t i = 0; i < count; i++) {
+        if (emits[i].kind == COMMAND_CANCEL) return timers_publish(structure, commands, emitter);
         moments[i] = moment_of(&emits[i], emitter);
         if (!reserve_at(structure, bundles[emits[i].bundle]->schemas[0], moments[i], count, false))
             return FAIL_MEMORY(&structure->store.error);
@@ -161,11 +232,15 @@ bool timers_release(structure *structure) {
         timer_heap *waiting = &queue->waiting;
         const bool unresolved = waiting->unresolved.count > 0;
         while (waiting->timers.count && is_due(structure, waiting->timers.items->at)) {
+            queue->cancels.debt += queue->cancels.patterns.count;
+            if (timer_is_cancelled(&queue->cancels, waiting, waiting->timers.items)) {
+                timer_heap_pop(waiting);
+                continue;
+            }
             if (!reserve_delivery(structure, queue, 1, unresolved))
                 return FAIL_MEMORY(&structure->store.error);
             copy_record(next_record(queue), timer_heap_record(waiting, waiting->timers.items->slot),
                         queue->schema->size);
-            waiting->timers.items->is_delayed = true;
             deliver(queue, *waiting->timers.items, unresolved, false);
             timer_heap_pop(waiting);
         }
@@ -188,22 +263,22 @@ void inbox_take_fresh(const structure *structure, timer_heap *inbox) {
     }
 }
 
-bool inbox_start(structure *structure, timer_heap *inbox, schema *event, const char *owner) {
+bool inbox_start(structure *structure, inbox *inbox, schema *event, const char *owner) {
     memory *memory = &structure->store.memory;
     event_queue *queue = events_queue(structure, event);
     if (!queue) return false;
-    *inbox = (timer_heap){.schema = event, .owner = owner};
-    if (!timer_heap_reserve(memory, inbox, queue->end - queue->fresh, true) ||
+    *inbox = inbox_of(event, owner);
+    if (!timer_heap_reserve(memory, &inbox->due, queue->end - queue->fresh, true) ||
         !VECTOR_PUSH(memory, &queue->inboxes, inbox))
         return FAIL_MEMORY(&structure->store.error);
-    inbox_take_fresh(structure, inbox);
+    inbox_take_fresh(structure, &inbox->due);
     return structure->time.is_used = true;
 }
 
-void inbox_stop(structure *structure, timer_heap *inbox) {
-    if (inbox->schema) VECTOR_REMOVE(&inbox->schema->queue->inboxes, inbox);
-    timer_heap_free(&structure->store.memory, inbox);
-    inbox->schema = NULL;
+void inbox_stop(structure *structure, inbox *inbox) {
+    if (inbox->due.schema) VECTOR_REMOVE(&inbox->due.schema->queue->inboxes, inbox);
+    inbox_free(&structure->store.memory, inbox);
+    *inbox = inbox_of(NULL, NULL);
 }
 
 /* ---- Upkeep ---- */
@@ -222,13 +297,35 @@ void timers_end_resolving(const event_queue *queue) {
         events_heap(queue, i)->unresolved.count = 0;
 }
 
+void timers_sweep(structure *structure, bool now) {
+    VECTOR_EACH (each, &structure->queues) {
+        event_queue *queue = *each;
+        if (!queue->cancels.patterns.count) continue;
+        size_t count = 0;
+        for (size_t i = 0; i < events_heap_count(queue); i++)
+            count += events_heap(queue, i)->timers.count;
+        if (!now && queue->cancels.debt * 2 < count) continue;
+        for (size_t i = 0; i < events_heap_count(queue); i++)
+            cancels_sweep(&queue->cancels, events_heap(queue, i));
+        cancels_clear(&structure->store.memory, &queue->cancels);
+    }
+}
+
+static void trim(memory *memory, timer_heap *heap) {
+    if (!heap->timers.count && heap->timers.capacity > KEPT_TIMERS) timer_heap_free(memory, heap);
+}
+
 void timers_trim(structure *structure) {
-    VECTOR_EACH (queue, &structure->queues)
-        for (size_t i = 0; i < events_heap_count(*queue); i++) {
-            timer_heap *heap = events_heap(*queue, i);
-            if (!heap->timers.count && heap->timers.capacity > KEPT_TIMERS)
-                timer_heap_free(&structure->store.memory, heap);
+    memory *memory = &structure->store.memory;
+    VECTOR_EACH (queue, &structure->queues) {
+        trim(memory, &(*queue)->waiting);
+        for (size_t i = 0; i < events_inbox_count(*queue); i++) {
+            inbox *inbox = events_inbox(*queue, i);
+            trim(memory, &inbox->due);
+            /* A consumer must have room to hold what is due. */
+            if (!inbox->due.timers.count) trim(memory, &inbox->held);
         }
+    }
 }
 
 size_t timers_count_waiting(const structure *structure) {
@@ -259,8 +356,11 @@ bool timers_list(const structure *structure, memory *memory, bool whole, timer_l
             heap->first_listed = NULL;
             if (heap->schema->undeclared || (heap->schema->transient && !whole)) continue;
             if (!VECTOR_RESERVE(memory, list, heap->timers.count)) return false;
+            const bool marks = i && (i <= 2 * (*queue)->inboxes.count || i % 2 == 0);
             VECTOR_EACH (timer, &heap->timers)
-                list->items[list->count++] = (listed_timer){*timer, heap, 0, NULL};
+                if (!timer_is_cancelled(&(*queue)->cancels, heap, timer))
+                    list->items[list->count++] =
+                        (listed_timer){*timer, heap, marks && timer->is_delayed, 0, NULL};
         }
     if (!VECTOR_RESERVE(memory, list, list->count / 2)) return false;
     listed_timer *items = list->items;

@@ -2,7 +2,7 @@
  *
  * A delayed event waits in its queue's timer heap until its tick begins, and is then delivered. To
  * deliver an event is to add it to the queue, for the systems that consume it, and to the inbox of
- * each `on` system, which is a timer heap too. */
+ * each `on` system. A delayed one also goes to the inbox of each consumer that has a `when`. */
 #pragma once
 
 #include "structure/commands.h"
@@ -43,7 +43,11 @@ typedef struct emitter {
 /* Sends one event, from outside any run. Fields that the bundle leaves out take their defaults. */
 bool timers_send(structure *structure, const bundle *bundle, const uint8_t *values, moment at);
 
-/* As publish_events, for a run that may have delayed some, or whose events have inboxes. */
+/* Cancels the delayed events that have these values, from outside any run. */
+bool timers_cancel(structure *structure, const bundle *bundle, const uint8_t *values);
+
+/* As publish_events, for a run that may have delayed or cancelled some, or whose events have
+ * inboxes. */
 bool timers_publish(structure *structure, const command_queue *commands, const emitter *emitter);
 
 /* The same, for a call of an `on` system that has spawned nothing. */
@@ -54,8 +58,8 @@ bool timers_publish_call(structure *structure, const command_queue *commands,
 bool timers_release(structure *structure);
 
 /* Gives an `on` system an inbox, which must stay where it is until stopped. */
-bool inbox_start(structure *structure, timer_heap *inbox, schema *event, const char *owner);
-void inbox_stop(structure *structure, timer_heap *inbox);
+bool inbox_start(structure *structure, inbox *inbox, schema *event, const char *owner);
+void inbox_stop(structure *structure, inbox *inbox);
 
 /* Adds the events that a new reader would see. There must be room. */
 void inbox_take_fresh(const structure *structure, timer_heap *inbox);
@@ -66,15 +70,21 @@ void timers_resolve(structure *structure, const command_queue *commands, const e
 /* After a sync point has done that for all its runs. */
 void timers_end_resolving(const event_queue *queue);
 
+/* Removes the cancelled timers: always if `now`, and otherwise once that has been paid for. No
+ * stage or call of an `on` system may be under way. */
+void timers_sweep(structure *structure, bool now);
+
 /* Frees the memory of heaps that are large and empty. */
 void timers_trim(structure *structure);
 
+/* Cancelled ones count until they are swept. */
 size_t timers_count_waiting(const structure *structure);
 
 typedef struct listed_timer {
     timer timer;
     timer_heap *heap;
-    uint64_t rank; /* its place in the order of all, which the copies of one event share */
+    bool is_marked; /* see timers_marked_rank */
+    uint64_t rank;  /* its place in the order of all, which the copies of one event share */
     struct listed_timer *next; /* of its heap, from the heap's `first_listed` on */
 } listed_timer;
 
@@ -82,11 +92,12 @@ typedef VECTOR(listed_timer) timer_list;
 
 #define DELAYED_RANK (1ULL << 63)
 
-/* The rank as it is hashed and saved, with a bit for a delayed event that is in an inbox. */
+/* The rank as it is hashed and saved. It has a bit for a delayed event that is in the inbox of an
+ * `on` system, and for one that a consumer holds. */
 static inline uint64_t timers_marked_rank(const listed_timer *listed) {
-    return listed->rank | (listed->heap->owner && listed->timer.is_delayed ? DELAYED_RANK : 0);
+    return listed->rank | (listed->is_marked ? DELAYED_RANK : 0);
 }
 
-/* Lists all the timers in order, in an empty list. Transient events count only with `whole`. False
- * if memory ran out. */
+/* Lists all the timers that are not cancelled, in order, in an empty list. Transient events count
+ * only with `whole`. False if memory ran out. */
 bool timers_list(const structure *structure, memory *memory, bool whole, timer_list *list);

@@ -14,10 +14,6 @@ enum {
 };
 
 enum {
-    MOST_HELD = 4000000 /* delayed events, for one handler that is shut */
-};
-
-enum {
     CALLS_A_COLLECTION = 1024 /* of strings and lists, so that a long tick needs no more memory */
 };
 
@@ -28,48 +24,43 @@ typedef struct stall_guard {
     int64_t calls_left;
 } stall_guard;
 
-static bool is_stalled(stall_guard *guard, const timer *next) {
-    if (next->at.tick != guard->instant_end.tick || next->at.part >= guard->instant_end.part) {
-        guard->instant_end = (moment){next->at.tick, next->at.part + TICK_PARTS / INSTANTS_A_TICK};
+static bool is_stalled(stall_guard *guard, moment now, uint64_t sender) {
+    if (now.tick != guard->instant_end.tick || now.part >= guard->instant_end.part) {
+        guard->instant_end = (moment){now.tick, now.part + TICK_PARTS / INSTANTS_A_TICK};
         guard->calls_left = MOST_CALLS;
     }
-    guard->calls_left += next->sender <= guard->last_outsider ? CALLS_AN_EVENT : -1;
+    guard->calls_left += sender <= guard->last_outsider ? CALLS_AN_EVENT : -1;
     if (guard->calls_left >= 0) return false;
     guard->calls_left = MOST_CALLS;
     return true;
 }
 
-static void fail_before_call(neap_world *world, struct system *system, uint64_t tick) {
-    system->run.tick = tick;
-    world->time.upheavals++;
-    atomic_store_explicit(&system->run.failed_row, NO_FAILURE, memory_order_relaxed);
-    runs_fail_late(world, system);
-}
-
-static void fail_stalled(neap_world *world, struct system *system, uint64_t tick) {
+static void fail_stalled(neap_world *world, struct system *system, moment now, uint64_t tick) {
     error_set(
         &world_store(world)->error, NEAP_LIMIT,
         "time stands still at %.9g s: `on` systems have handled 1,000,000 of their own events "
         "within a thousandth of a tick, and another %s is next; emit it with a longer "
         "`after`, or use a smaller dt if the model is really that busy",
-        moment_seconds(system->inbox.timers.items->at, world->options.dt),
-        system->inbox.schema->name);
-    fail_before_call(world, system, tick);
+        moment_seconds(now, world->options.dt), system->inbox.due.schema->name);
+    runs_fail_early(world, system, tick);
 }
 
 /* For the next event of a handler that is not listening. */
 static void pass_over(neap_world *world, struct system *system, uint64_t tick) {
-    timer_heap *inbox = &system->inbox;
-    if (!system->state.enabled || !inbox->timers.items->is_delayed) {
-        timer_heap_pop(inbox);
-    } else if (inbox->held < MOST_HELD) {
-        timer_heap_hold(inbox, timers_next_sender(&world->structure.time));
+    inbox *inbox = &system->inbox;
+    store *store = world_store(world);
+    if (!system->state.enabled || !inbox->due.timers.items->is_delayed) {
+        timer_heap_pop(&inbox->due);
+    } else if (inbox->held.timers.count >= MOST_HELD) {
+        timers_sweep(&world->structure, true);
+        if (inbox->held.timers.count >= MOST_HELD) runs_fail_holding(world, system, inbox, tick);
+    } else if (timer_heap_reserve(&store->memory, &inbox->held, 1, false)) {
+        const uint64_t sender = timers_next_sender(&world->structure.time);
+        timer_heap_move(&inbox->due, &inbox->held,
+                        (timer){.at = HELD_MOMENT, .sender = sender, .is_delayed = true}, false);
     } else {
-        error_set(&world_store(world)->error, NEAP_LIMIT,
-                  "4,000,000 delayed events of %s wait for its `when` to be true; to drop them "
-                  "instead, test that with an `if` in the body",
-                  inbox->schema->name);
-        fail_before_call(world, system, tick);
+        (void)FAIL_MEMORY(&store->error);
+        runs_fail_early(world, system, tick);
     }
 }
 
@@ -83,19 +74,8 @@ static void begin_turn(const neap_world *world, struct system *system) {
     if (system->state.finished == world->time.ticks_begun) return;
     system->state.finished = world->time.ticks_begun;
     system->state.calls = 0;
+    system->state.released = (moment){0};
     if (system->run.reductions.count && is_listening(system)) run_clear_reductions(&system->run);
-}
-
-/* The one whose event is earliest, or NULL. Of those with the same event, the first listed. */
-static struct system *find_next(declaration *const *first, declaration *const *end) {
-    struct system *next = NULL;
-    for (; first < end; first++) {
-        const timer_heap *inbox = &system_of(*first)->inbox;
-        if (inbox->timers.count > inbox->held &&
-            (!next || timer_precedes(inbox->timers.items, next->inbox.timers.items)))
-            next = system_of(*first);
-    }
-    return next;
 }
 
 static bool gave_commands(const struct system *system) {
@@ -127,8 +107,10 @@ static bool is_readied(const neap_world *world, const struct system *system, uin
 }
 
 static void retire_event(neap_world *world, struct system *system) {
-    timer_heap_pop(&system->inbox);
-    if (++system->state.calls % CALLS_A_COLLECTION == 0) world_collect_strings(world);
+    timer_heap_pop(runs_next_events(system));
+    if (++system->state.calls % CALLS_A_COLLECTION) return;
+    timers_sweep(&world->structure, false);
+    world_collect_strings(world);
 }
 
 /* After runs_end. */
@@ -171,57 +153,53 @@ typedef struct round_of_calls {
     bool may_hold; /* one of them has a `when`, or holds events from when it had */
 } round_of_calls;
 
-static timer *first_held(timer_heap *inbox) {
-    return &inbox->timers.items[inbox->timers.count - inbox->held];
-}
-
-static bool has_reopened(const struct system *system) {
-    return system->inbox.held && is_listening(system);
-}
-
-/* Makes the events of the handlers that have opened the next, in the order in which they came. */
-static void release_held(const round_of_calls *round) {
-    for (declaration *const *each = round->first; each < round->end; each++)
-        if (has_reopened(system_of(*each))) timer_heap_sort(&system_of(*each)->inbox);
-    for (uint32_t place = 0;; place++) {
-        timer_heap *earliest = NULL;
-        for (declaration *const *each = round->first; each < round->end; each++) {
-            timer_heap *inbox = &system_of(*each)->inbox;
-            if (has_reopened(system_of(*each)) &&
-                (!earliest || timer_precedes(first_held(inbox), first_held(earliest))))
-                earliest = inbox;
+/* The handler whose event is earliest, and its heap; of those with the same event, the first
+ * listed. With `held`, it is among those that have opened again. */
+static inline struct system *find_next(const round_of_calls *round, bool held, timer_heap **heap) {
+    struct system *next = NULL;
+    for (declaration *const *each = round->first; each < round->end; each++) {
+        struct system *system = system_of(*each);
+        timer_heap *own = held ? &system->inbox.held : &system->inbox.due;
+        if (own->timers.count && (!held || is_listening(system)) &&
+            (!next || timer_precedes(own->timers.items, (*heap)->timers.items))) {
+            next = system;
+            *heap = own;
         }
-        if (!earliest) return;
-        timer *released = first_held(earliest);
-        released->at = round->now;
-        released->sender = 0;
-        released->call = place;
-        if (!--earliest->held) timer_heap_sort(earliest);
     }
+    return next;
 }
 
-static struct system *next_of_round(round_of_calls *round) {
-    if (round->may_hold) release_held(round);
-    struct system *next = find_next(round->first, round->end);
-    if (next) round->now = next->inbox.timers.items->at;
-    return next;
+/* Deals with the next event, if there is one. Held events come first, at the present moment. */
+static bool take_next(round_of_calls *round) {
+    neap_world *world = round->world;
+    timer_heap *heap = NULL;
+    struct system *opened = round->may_hold ? find_next(round, true, &heap) : NULL;
+    struct system *next = opened ? opened : find_next(round, false, &heap);
+    if (!next) return false;
+    const timer *first = heap->timers.items;
+    if (timer_is_cancelled(&heap->schema->queue->cancels, heap, first)) {
+        timer_heap_pop(heap);
+        return true;
+    }
+    if (opened)
+        next->state.released = round->now;
+    else
+        round->now = first->at;
+    /* What observers have asked for comes first, as the event may hold their placeholders. */
+    if (world->sync_queue.systems.count)
+        sync_land(world);
+    else if (!is_listening(next))
+        pass_over(world, next, round->tick);
+    else if (is_stalled(&round->stalls, round->now, opened ? 0 : first->sender))
+        fail_stalled(world, next, round->now, round->tick);
+    else
+        call(world, next, round->tick);
+    return true;
 }
 
 static void call_all(void *argument) {
     round_of_calls *round = argument;
-    neap_world *world = round->world;
-    for (struct system *next;
-         !failure_has_halted(&world->failures) && (next = next_of_round(round));) {
-        /* What observers have asked for comes first, as the event may hold their placeholders. */
-        if (world->sync_queue.systems.count)
-            sync_land(world);
-        else if (!is_listening(next))
-            pass_over(world, next, round->tick);
-        else if (is_stalled(&round->stalls, next->inbox.timers.items))
-            fail_stalled(world, next, round->tick);
-        else
-            call(world, next, round->tick);
-    }
+    while (!failure_has_halted(&round->world->failures) && take_next(round)) continue;
 }
 
 static void run_round(neap_world *world, void *argument) {
@@ -237,19 +215,19 @@ void handlers_run(neap_world *world, declaration *const *first, declaration *con
                   uint64_t tick) {
     size_t pending = 0;
     bool needs_host = false, may_hold = false;
+    moment now = moment_of_tick(tick - 1);
     for (declaration *const *each = first; each < end; each++) {
-        begin_turn(world, system_of(*each));
-        pending |= system_of(*each)->inbox.timers.count;
-        may_hold |= system_of(*each)->traits.conditions.count || system_of(*each)->inbox.held;
-        needs_host |= world->stepper.is_stepping && stepper_needs_host(system_of(*each));
+        struct system *system = system_of(*each);
+        const moment *released = &system->state.released;
+        begin_turn(world, system);
+        /* A tick that has halted goes on at the moment that it had reached. */
+        if (timer_precedes(&(timer){.at = now}, &(timer){.at = *released})) now = *released;
+        pending |= system->inbox.due.timers.count | system->inbox.held.timers.count;
+        may_hold |= system->traits.conditions.count || system->inbox.held.timers.count;
+        needs_host |= world->stepper.is_stepping && stepper_needs_host(system);
     }
-    round_of_calls round = {world,
-                            first,
-                            end,
-                            tick,
-                            {world->structure.time.last_sender, {0}, 0},
-                            moment_of_tick(tick - 1),
-                            may_hold};
+    round_of_calls round = {world, first,   end, tick, {world->structure.time.last_sender, {0}, 0},
+                            now,   may_hold};
     /* The whole round, as handing a call over costs more than most calls do. */
     if (pending && needs_host)
         stepper_hand_over(world, run_round, &round, system_of(end[-1]), true);

@@ -5,7 +5,8 @@
  * well, so a tick that halts goes on with just the calls that are left.
  *
  * A handler that is shut by its `when` misses plain events. Its inbox holds the delayed ones, which
- * get the present moment once it opens, so that a timer that sets itself again doesn't catch up. */
+ * come first and get the present moment while it is open, so that a timer that sets itself again
+ * doesn't catch up. */
 #pragma once
 
 #include "tick/world.h"

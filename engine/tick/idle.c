@@ -4,7 +4,8 @@
 
 /* The next tick in which it may do anything, unless an event comes due. */
 static uint64_t next_turn(const struct system *system, uint64_t done) {
-    const bool has_work = system->inbox.timers.count || system->observed.log.count;
+    const bool has_work = system->inbox.due.timers.count || system->inbox.held.timers.count ||
+                          system->observed.log.count;
     if (has_work) return done + 1;
     if (system->def.change && system->state.enabled && observers_have_changes(system))
         return done + 1;

@@ -33,7 +33,7 @@ static __attribute__((noinline)) bool has_news(struct system *system) {
 bool runs_test_condition(struct system *system) {
     system->state.blocked = !conditions_hold(&system->traits.conditions);
     for (uint32_t i = 0; system->state.blocked && i < system->run.reader_count; i++)
-        system->run.readers[i].next = system->run.readers[i].queue->end;
+        reader_shut(&system->run.readers[i]);
     return !system->state.blocked;
 }
 
@@ -53,6 +53,22 @@ static void fail(neap_world *world, struct system *system) {
 void runs_fail_late(neap_world *world, struct system *system) {
     fail(world, system);
     failure_report(&world->failures, &world->structure, system);
+}
+
+void runs_fail_early(neap_world *world, struct system *system, uint64_t tick) {
+    system->run.tick = tick;
+    world->time.upheavals++;
+    atomic_store_explicit(&system->run.failed_row, NO_FAILURE, memory_order_relaxed);
+    runs_fail_late(world, system);
+}
+
+void runs_fail_holding(neap_world *world, struct system *system, const inbox *inbox,
+                       uint64_t tick) {
+    error_set(&world_store(world)->error, NEAP_LIMIT,
+              "4,000,000 delayed events of %s wait for its `when` to be true; to drop them "
+              "instead, test that with an `if` in the body",
+              inbox->held.schema->name);
+    runs_fail_early(world, system, tick);
 }
 
 bool runs_refresh(neap_world *world, struct system *system) {
@@ -98,6 +114,9 @@ static bool prepare(neap_world *world, struct system *system) {
         VECTOR_EACH (index, &system->run.live_indexes)
             if (!index_refresh(store, *index, &(*index)->live)) return false;
     }
+    for (uint32_t i = 0; i < system->run.reader_count; i++)
+        if (!reader_begin_run(&store->memory, &system->run.readers[i]))
+            return FAIL_MEMORY(&store->error);
     system->rows.hierarchy.any_order = system->body.any_order && !system->body.drive;
     if (system->run.binding.grids) binding_point_at_grids(&system->run.binding);
     if (system->rows.cells.grid && !list_cells(store, system)) return false;
@@ -134,11 +153,12 @@ static uint64_t seed_again(const neap_world *world, struct system *system, uint6
  */
 static inline void take_event(const neap_world *world, struct system *system) {
     run *run = &system->run;
-    const timer *first = system->inbox.timers.items;
+    const timer_heap *events = runs_next_events(system);
+    const timer *first = events->timers.items;
     run->seed = seed_of(system, world->time.tick_seed) + system->state.calls * CALL_STEP;
-    run->now = first->at;
-    run->time = moment_seconds(first->at, world->options.dt);
-    run->compiled.event = timer_heap_record(&system->inbox, first->slot);
+    run->now = events == &system->inbox.held ? system->state.released : first->at;
+    run->time = moment_seconds(run->now, world->options.dt);
+    run->compiled.event = timer_heap_record(events, first->slot);
     for (size_t i = 0; i < run->reductions.count && system->rows.count; i++) {
         const field *field = run->reductions.items[i].field;
         run->partials.items[i] = value_load(field->type, field->schema->value + field->offset);
@@ -248,7 +268,8 @@ static bool publish(neap_world *world, struct system *system) {
     if (run->accumulations.count && !accumulations_order(world_store(world), &run->accumulations))
         return false;
     if (system->traits.emits && !send_events(world, system)) return false;
-    for (uint32_t i = 0; i < run->reader_count; i++) run->readers[i].next = run->readers[i].seen;
+    for (uint32_t i = 0; i < run->reader_count; i++)
+        reader_end_run(&world_store(world)->memory, &run->readers[i]);
     run_finish_reductions(run);
     /* What is accumulated goes on top of what the rows have written. */
     if (system->rows.cells.grid) commit_cells(system);

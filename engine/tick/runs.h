@@ -4,7 +4,7 @@
 
 #include "tick/world.h"
 
-/* Tests its `when`. If that is false, the system loses the events that it has yet to read. */
+/* Tests its `when`. If that is false, the system loses the plain events that it has yet to read. */
 bool runs_test_condition(struct system *system);
 
 /* Whether it is enabled, and its `every`, `when` and resource filters let it run on this tick. */
@@ -76,6 +76,17 @@ void runs_whole(neap_world *world, struct system *system, uint64_t tick);
  * its next event. If that only emits, it publishes the events, and the run needs no runs_end. Call
  * it inside a guarded call. */
 bool runs_again(neap_world *world, struct system *system, uint64_t tick);
+
+/* Of an `on` system that is listening: the heap whose earliest event its next call is for. */
+static inline timer_heap *runs_next_events(struct system *system) {
+    return system->inbox.held.timers.count ? &system->inbox.held : &system->inbox.due;
+}
+
+/* Fails a system with the store's error in place of a run, and reports that. */
+void runs_fail_early(neap_world *world, struct system *system, uint64_t tick);
+
+/* The same, for one that holds as many events as it may. */
+void runs_fail_holding(neap_world *world, struct system *system, const inbox *inbox, uint64_t tick);
 
 /* Fails a run that has ended with the store's error, and reports that. */
 void runs_fail_late(neap_world *world, struct system *system);

@@ -39,11 +39,10 @@ bool sequences_bind(store *store, arena *arena, const sequence_def *defs, sequen
 }
 
 static sequence_view view_events(const reader *reader) {
-    const event_queue *queue = reader->queue;
-    return (sequence_view){.items =
-                               queue->records.items ? events_record(queue, reader->next) : NULL,
-                           .count = queue->end - reader->next,
-                           .size = queue->schema->size};
+    const size_t count = reader_count(reader);
+    return (sequence_view){.items = count ? reader_record(reader, 0) : NULL,
+                           .count = count,
+                           .size = reader->queue->schema->size};
 }
 
 static sequence_view view_links(const relation *relation) {

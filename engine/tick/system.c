@@ -101,12 +101,11 @@ void system_inherit(struct system *replacement, struct system *old) {
         const reader *was = run_reader(&old->run, next->queue->schema);
         if (was) next->next = was->next;
         if (was) next->missed = was->missed;
+        if (was) inbox_swap(&next->inbox, (inbox *)&was->inbox);
         next->enabled = old->state.enabled;
     }
-    if (replacement->inbox.schema && replacement->inbox.schema == old->inbox.schema) {
-        SWAP(replacement->inbox, old->inbox);
-        SWAP(replacement->inbox.owner, old->inbox.owner);
-    }
+    if (replacement->inbox.due.schema == old->inbox.due.schema)
+        inbox_swap(&replacement->inbox, &old->inbox);
     const observer_queue fresh = replacement->observed;
     replacement->observed = old->observed;
     old->observed = fresh;
@@ -122,7 +121,8 @@ void system_stop(structure *structure, struct system *system) {
     while (system->rows.watch_count) watch_stop(&system->rows.watches[--system->rows.watch_count]);
     while (system->rows.removed_count)
         removed_stop(&structure->store, &system->rows.removed[--system->rows.removed_count]);
-    while (system->run.reader_count) reader_stop(&system->run.readers[--system->run.reader_count]);
+    while (system->run.reader_count)
+        reader_stop(&structure->store.memory, &system->run.readers[--system->run.reader_count]);
     if (system->body.observes) observer_queue_stop(structure, &system->observed);
     inbox_stop(structure, &system->inbox);
     if (system->hooks && system->hooks->stop) system->hooks->stop(system);

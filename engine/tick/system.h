@@ -97,6 +97,7 @@ typedef struct system_state {
     bool commanded;        /* a manual system has given a command */
     uint64_t repeats;      /* its manual runs that changed nothing, since the tick `run.tick` */
     uint64_t calls;        /* of an `on` system, in the present tick */
+    moment released;       /* when it was last called for a held event, in the present tick */
     uint64_t readied;      /* its last run was begun at this count of `upheavals` */
     uint64_t refreshed_in; /* the stepper's `epoch` when it was last refreshed ahead */
 } system_state;
@@ -148,7 +149,7 @@ struct system {
     run run;                   /* the present one */
     size_t sync_position;      /* among those that wait for a sync point */
     observer_queue observed;   /* an observer's */
-    timer_heap inbox;          /* an `on` system's */
+    inbox inbox;               /* an `on` system's */
     bytes result;              /* of a script's manual body on a named thread, as it packed that */
     neap_system_def def;
     arena arena;

@@ -250,7 +250,8 @@ static bool start(structure *structure, struct system *system) {
         return false;
     VECTOR_EACH (term, &system->declaration.terms)
         if (term->uses & USE_CONSUME &&
-            !reader_start(structure, &run->readers[run->reader_count++], term->schema))
+            !reader_start(structure, &run->readers[run->reader_count++], term->schema,
+                          system->def.name, system->traits.conditions.count > 0))
             return false;
     VECTOR_EACH (term, &system->declaration.terms)
         if (term->uses & USE_ON &&

@@ -110,8 +110,19 @@ static void collect_garbage(neap_world *world) {
     store *store = world_store(world);
     if (store->rebase_due) changes_rebase(store);
     tables_reclaim(store);
+    if (!world->time.unfinished.phase) timers_sweep(&world->structure, false);
     if (collector_has_work(store)) world->collector.credit += COLLECTION_CREDIT_A_TICK;
     world_collect_strings(world);
+}
+
+static void check_held(neap_world *world, struct system *system) {
+    for (uint32_t i = 0; system->state.enabled && i < system->run.reader_count; i++) {
+        const inbox *inbox = &system->run.readers[i].inbox;
+        if (inbox->held.timers.count > MOST_HELD) timers_sweep(&world->structure, true);
+        if (inbox->held.timers.count <= MOST_HELD) continue;
+        runs_fail_holding(world, system, inbox, world->time.tick);
+        return;
+    }
 }
 
 /* A consumer whose `when` was false at its place in the tick, and still is, also loses later
@@ -119,8 +130,8 @@ static void collect_garbage(neap_world *world) {
 static void end_events(neap_world *world) {
     VECTOR_EACH (system, &world->systems.all)
         if ((*system)->traits.conditions.count &&
-            ((*system)->state.blocked || (*system)->traits.manual))
-            (void)runs_test_condition(*system);
+            ((*system)->state.blocked || (*system)->traits.manual) && !runs_test_condition(*system))
+            check_held(world, *system);
     events_end_tick(&world->structure);
 }
 
@@ -317,5 +328,6 @@ void tick_pass_on(const neap_world *old, neap_world *new_world) {
         now->state.finished = new_world->time.ticks_begun;
         now->state.blocked = was->state.blocked;
         now->state.calls = was->state.calls;
+        now->state.released = was->state.released;
     }
 }

@@ -421,7 +421,9 @@ static void put_timers(dump *dump, const neap_world *world, bool in_full) {
                 moment_ticks_between(moment_of_tick(world->time.tick), next->timer.at);
             if (!number++) {
                 dump_key(dump, "event\t%s\twaiting", name);
-                dump_value(dump, "%zu", heap->timers.count);
+                size_t count = 0;
+                for (const listed_timer *each = next; each; each = each->next) count++;
+                dump_value(dump, "%zu", count);
             }
             dump_key(dump, "event\t%s\twaiting number %zu", name, number);
             dump_add(dump, "in %.12g s, ", left * world->options.dt);

@@ -151,6 +151,10 @@ class World:
         """Queues an event for the next tick, or for `after` seconds of the world's time."""
         self._lua.call("emit", name, values, None if after is None else {"after": after})
 
+    def cancel(self, name: str, values: Values | None = None) -> None:
+        """Takes back the delayed events that have these values, or with none, all of that name."""
+        self._lua.call("cancel", name, values)
+
     def events(self, name: str) -> list[dict[str, Any]]:
         """The events of the last step."""
         return [dict(event) for event in self._lua.call("events", name)]

@@ -308,7 +308,8 @@ typedef enum command_kind {
     COMMAND_REMOVE,
     COMMAND_EMIT,
     COMMAND_RELATE, /* for these two, the target lies just before the values */
-    COMMAND_UNRELATE
+    COMMAND_UNRELATE,
+    COMMAND_CANCEL /* of delayed events; it is recorded among the events */
 } command_kind;
 
 typedef struct command {
@@ -437,6 +438,9 @@ typedef struct compiled_calls {
     void *(*splice)(const neap_batch *batch, const list_kind *kind, neap_list *place,
                     list_edit edit);
     bool (*is_change)(const neap_batch *batch); /* as `is_exit` */
+    /* Takes back the delayed events that have these values. */
+    void (*cancel_events)(const neap_batch *batch, uint32_t row, uint32_t bundle,
+                          const void *values);
 } compiled_calls;
 
 /* The ids that a spawn may have returned. With these a body refuses another run's placeholder

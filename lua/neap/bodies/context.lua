@@ -256,12 +256,19 @@ function Context:submit(name, input, options)
   return (submitting.submit(state, name, input, options))
 end
 
----Drops a task's result, unless it has been delivered.
----@param handle number
-function Context:cancel(handle)
-  local _, state = enter(self)
-  errors.expect(handle, "number", "a task's handle")
-  if not C.neap_bridge_cancel(state.bridge, handle) then errors.native(state) end
+---Takes back the delayed events that have these fields, or drops a task's result, unless that has been delivered.
+---@param name_or_handle string|number
+---@param fields table? without it, all the delayed events of that name go
+function Context:cancel(name_or_handle, fields)
+  local system, state = enter(self)
+  if type(name_or_handle) == "string" then
+    rules.emit(system, name_or_handle)
+    delays.cancel(state, name_or_handle, fields)
+  elseif type(name_or_handle) ~= "number" then
+    delays.refuse_cancel(name_or_handle)
+  elseif not C.neap_bridge_cancel(state.bridge, name_or_handle) then
+    errors.native(state)
+  end
 end
 
 -- A ctx that was kept may be of a world that has been closed.

@@ -124,6 +124,7 @@ local function flattened(items)
 end
 
 local function send(checker, command, items)
+  if command.needs_fields and not items[2] then return end
   ---@type neap.Operation
   local operation = { op = command.op, bundle = #checker.bundles, items = items, command.id or 0, command.target or 0 }
   for _, item in ipairs(items) do
@@ -241,11 +242,6 @@ function METHODS.remove(checker, id, name)
   single(checker, { op = "remove", id = id_of(checker, id) }, "component", name)
 end
 
-function METHODS.cancel(checker, handle)
-  local function complain(example) return checker.quote(errors.expect, example, "number", "a task's handle") end
-  checker:op("cancel", checker:entity(checker:expect(handle or types.none, types.NUMBER, complain).data))
-end
-
 ---As delays.of.
 local function delay_of(checker, options)
   local function complain(example) return checker.quote(delays.refuse_options, example) end
@@ -265,12 +261,27 @@ local function delay_of(checker, options)
   return seconds
 end
 
-function METHODS.emit(checker, name, given, options)
+local function allow_emit(checker, name)
   local event = fields.name(checker, name, "the event's name", function(wrong) rules.emit(checker.system, wrong) end)
   fields.require_absent(checker, checker.state.schemas, event)
   checker:allow(rules.emit, event)
+end
+
+function METHODS.emit(checker, name, given, options)
+  allow_emit(checker, name)
   local delay = delay_of(checker, options or types.none)
   single(checker, delay == 0 and { op = "emit" } or { op = "emit_after", delay = delay }, "event", name, given)
+end
+
+function METHODS.cancel(checker, what, given)
+  if what and types.may(what, types.STRING) then
+    allow_emit(checker, what)
+    local command = { op = "cancel_events", needs_fields = given and types.may(given, types.OBJECT) }
+    single(checker, command, "event", what, given)
+    return
+  end
+  local function complain(example) return checker.quote(delays.refuse_cancel, example) end
+  checker:op("cancel", checker:entity(checker:expect(what or types.none, types.NUMBER, complain).data))
 end
 
 ---A target of 0 means all of them, so a number that is no id stands for an entity that never was.

@@ -96,7 +96,7 @@ end
 -- The argument of each method that names something.
 local NAME_AT = {}
 for at, names in ipairs {
-  "cell size spawn spawn_now emit events reduce accumulate near nearest in_box along find first range raycast",
+  "cell size spawn spawn_now emit cancel events reduce accumulate near nearest in_box along find first range raycast",
   "get has add set remove relate unrelate related targets sources degree",
 } do
   for name in names:gmatch "%S+" do
@@ -105,7 +105,7 @@ for at, names in ipairs {
 end
 
 -- These are compiled for each alternative of an argument: if that may be a table, or else always.
-local TAKE_TABLES = dump.set_of "spawn spawn_now add set emit relate find first"
+local TAKE_TABLES = dump.set_of "spawn spawn_now add set emit cancel relate find first"
 local TAKE_ALTERNATIVES = dump.set_of "random range"
 
 ---Calls a method once each argument from `at` on is one name, one table, or else no choice for the method to make.
@@ -117,17 +117,14 @@ local function call(checker, name, given, at)
     chosen[at] = one
     return call(checker, name, chosen, at + 1)
   end
-  local is_choice = at == NAME_AT[name]
-    or TAKE_ALTERNATIVES[name]
-    or TAKE_TABLES[name] and types.may(value, types.OBJECT)
+  local is_name = at == NAME_AT[name] and (name ~= "cancel" or types.may(value, types.STRING))
+  local is_choice = is_name or TAKE_ALTERNATIVES[name] or TAKE_TABLES[name] and types.may(value, types.OBJECT)
   if not is_choice then return go_on(value) end
   -- A mistake that only one alternative makes is a failure, not an obstacle: see Checker:reject.
   local choices = checker.choices
   checker.choices = choices + (types.alternatives(value)[2] and 1 or 0)
-  local results = checker:dispatch(
-    value,
-    function(one) return at == NAME_AT[name] and checker:by_name(one, go_on) or go_on(one) end
-  )
+  local function choose(one) return is_name and checker:by_name(one, go_on) or go_on(one) end
+  local results = checker:dispatch(value, choose)
   checker.choices = choices
   return results
 end

@@ -12,6 +12,7 @@ local CALLS = {
   despawn = "neap_despawn(batch, i, $1)",
   emit = "neap_emit(batch, i, $bundle, $values)",
   emit_after = "neap_emit_after(batch, i, $bundle, $values, $1)",
+  cancel_events = "run->calls->cancel_events(batch, i, $bundle, $values)",
   attach = "neap_add(batch, i, $1, $bundle, $values)",
   set = "neap_set(batch, i, $1, $bundle, $values)",
   remove = "neap_remove(batch, i, $1, $bundle)",

@@ -1,4 +1,4 @@
--- `emit`, and its options, which may delay an event.
+-- `emit`, its options, which may delay an event, and `cancel`.
 local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
 local tables = require "neap.base.tables"
@@ -45,6 +45,23 @@ function delays.emit(state, act, name, values, options)
   elseif not C.neap_bridge_emit_after(state.bridge, bundle, state.numbers, after) then
     errors.native(state)
   end
+end
+
+---@param given any what `ctx:cancel` got in place of a name or a handle
+function delays.refuse_cancel(given)
+  local form = 'an event\'s name and the fields to match, as in ctx:cancel("Explode", { bomb = id })'
+  errors.fail("cancel takes a task's handle, or %s, not %s", form, errors.show(given))
+end
+
+---A table with no fields matches nothing, as its one value may be an entity that is nil.
+---@param state neap.State
+---@param name any
+---@param fields any
+function delays.cancel(state, name, fields)
+  local of_all = bundles.single(state, "event", name)
+  local bundle = bundles.single(state, "event", name, fields)
+  if bundle == of_all and fields and fields ~= true then return end
+  if not C.neap_bridge_cancel_events(state.bridge, bundle, state.numbers) then errors.native(state) end
 end
 
 return delays

@@ -66,6 +66,7 @@ local NOT_WHILE_PAUSED = {
   in_box = true,
   along = true,
   emit = true,
+  cancel = true,
   random = true,
 }
 
@@ -87,7 +88,7 @@ local KEEP_LISTS = {
 local USE_DATA = {}
 local DATA_METHODS = [[get has alive count each cell raycast find first range near nearest in_box along related degree
   targets sources hash measure picture spawn spawn_many spawn_now spawn_csv despawn add set remove relate relate_csv
-  unrelate emit post]]
+  unrelate emit cancel post]]
 for name in DATA_METHODS:gmatch "%S+" do
   USE_DATA[name] = true
 end

@@ -6,7 +6,7 @@ local KINDS = {
     param check_params handled hash save snapshot delta measure picture metric view camera on_close on_load plan stats
     table monitor failures components prefabs systems indexes subscribe events record replay packs read_csv serve]],
   -- Is recorded with its arguments.
-  changes = "spawn spawn_many despawn add set remove relate unrelate emit post enable remove_task",
+  changes = "spawn spawn_many despawn add set remove relate unrelate emit cancel post enable remove_task",
   -- The same, and calls bodies, which may read and write the script's variables.
   runs = "run remove_system",
   -- Is followed by the whole state.

@@ -139,6 +139,15 @@ function World:emit(name, fields, options)
   delays.emit(state, act, name, fields, options)
 end
 
+---Takes back the delayed events that have these fields.
+---@param name string
+---@param fields table? without it, all the delayed events of that name go
+function World:cancel(name, fields)
+  local state = states.outside(self, "cancel", "ctx:cancel")
+  states.check_unmeasured(state, "world:cancel")
+  delays.cancel(state, name, fields)
+end
+
 ---A plain copy of the component, or nil.
 ---@param id number?
 ---@param name string

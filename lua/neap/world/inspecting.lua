@@ -40,7 +40,9 @@ local NUMBERS =
 
 ---@return neap.Stats
 function World:stats()
-  local figures = C.neap_world_stats(states.open(self, "stats").handle)
+  local state = states.open(self, "stats")
+  C.neap_bridge_sweep_timers(state.bridge)
+  local figures = C.neap_world_stats(state.handle)
   ---@type table<string, any>
   local stats = { simd = text(figures.simd) }
   for key in NUMBERS:gmatch "%S+" do

@@ -79,6 +79,64 @@ describe("an event", function()
     assert.same({ { 6, 7 }, { 6, 7, 8 }, { 6, 7, 8 }, { 6, 7, 8 } }, { early, late, slow, asked })
   end)
 
+  it("that was delayed waits for a reader's `when`, also through a load and a patch, but not while disabled", function()
+    local path, hashes = support.folder() .. "/paused.neap", {}
+    for _, loads in ipairs { false, true } do
+      world = support.world({ dt = 1 }):use(declare)
+      world:resource("Gate", { open = { "bool", default = true } })
+      local seen = {
+        reader { name = "each", when = "Gate.open" },
+        reader { name = "slow", when = "Gate.open", every = 8 },
+        reader { name = "off", when = "Gate.open" },
+      }
+      local function add_up(e, ctx)
+        for hit in ctx:events "Hit" do
+          e.Digest.sum = e.Digest.sum * 10 + hit.n
+        end
+      end
+      local spec = { name = "add", when = "Gate.open", every = 8, consume = { "Hit" }, write = { "Digest" } }
+      world:system(support.merge(spec, { each = add_up, compile = loads }))
+      if not loads then
+        world:spawn { Digest = {} }
+        for n, after in ipairs { 1, 2.5, 3, 4, 7 } do
+          world:emit("Hit", { n = n }, { after = after })
+        end
+        world:enable("off", false)
+        world:step()
+        world:restore(world:snapshot())
+        world.res.Gate.open = false
+        world:emit("Hit", { n = 9 })
+        world:step(4)
+        world:save(path)
+        table.remove(seen[1], 1)
+      else
+        world:load(path)
+      end
+      world:patch("slow", function() end)
+      world:enable "off"
+      world.res.Gate.open = true
+      world:emit("Hit", { n = 6 })
+      world:step(11)
+      assert.same({ { 2, 3, 4, 6, 5 }, { 1, 2, 3, 4, 6, 5 }, { 6, 5 } }, seen)
+      assert.equal(123465, world:get(1, "Digest").sum)
+      hashes[#hashes + 1] = world:hash()
+    end
+    assert.equal(hashes[1], hashes[2])
+  end)
+
+  it("that was delayed is not held without bound", function()
+    world:resource("Gate", { open = "bool" })
+    reader { when = "Gate.open" }
+    local function flood(ctx)
+      for _ = 1, 500000 do
+        ctx:emit("Hit", nil, { after = ctx.dt })
+      end
+    end
+    world:system { name = "flood", emit = { "Hit" }, run = flood }
+    support.fails(function() world:step(20) end, "4,000,000 delayed events of Hit wait for its `when`", '"read"')
+    assert.equal(10, world.tick)
+  end)
+
   it("reaches a reader whose gate is open only around its turn", function()
     world:resource("Gate", { open = "bool" })
     local function set(name, phase, open)

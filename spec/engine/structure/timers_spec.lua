@@ -298,3 +298,132 @@ describe("a delayed event", function()
     assert.equal(1, world:stats().timers)
   end)
 end)
+
+describe("cancel", function()
+  after_each(support.cleanup)
+
+  it("takes back the earlier delayed events that match, as a list would, whatever is restored or counted", function()
+    for seed = 1, 6 do
+      local world = support.world({ dt = 1, seed = seed }):use(declare)
+      local heard, handled, expected, waiting = listen(world), require("neap").transient {}, {}, {}
+      local function note(ctx, ring) handled[#handled + 1] = ("%d at %d"):format(ring.n, ctx.tick) end
+      world:system { name = "note", on = "Ring", run = note }
+      local function keep(test)
+        local all = waiting
+        waiting = {}
+        for _, ring in ipairs(all) do
+          waiting[#waiting + 1] = test(ring) and ring or nil
+        end
+      end
+      for tick = 1, 150 do
+        for _ = 1, world:random(0, 8) do
+          local n, text, choice = world:random(1, 12), "t" .. world:random(1, 3), world:random(1, 200)
+          if choice > 50 then
+            local after = world:random(1, 30)
+            world:emit("Ring", { n = n, text = text }, { after = after })
+            waiting[#waiting + 1] = { n = n, text = text, at = tick - 1 + after }
+          elseif choice == 1 then
+            world:cancel "Ring"
+            waiting = {}
+          else
+            text = choice > 15 and text or nil
+            world:cancel("Ring", { n = n, text = text })
+            keep(function(ring) return ring.n ~= n or text and ring.text ~= text end)
+          end
+        end
+        if tick % (seed * 7) == 0 then
+          local hash, snapshot = world:hash(), world:snapshot()
+          assert.same({ #waiting, hash }, { world:stats().timers, world:hash() })
+          world:cancel "Ring"
+          world:restore(snapshot)
+          assert.equal(hash, world:hash())
+        end
+        world:step()
+        keep(function(ring)
+          expected[#expected + 1] = ring.at == tick and ("%d at %d"):format(ring.n, tick) or nil
+          return ring.at > tick
+        end)
+      end
+      assert.is_true(#expected > 50)
+      assert.same({ expected, expected }, { heard, handled })
+    end
+  end)
+
+  it("resets a fuse alike in Lua, parallel and compiled bodies, on any threads and through a save", function()
+    local function wind(e, ctx)
+      if ctx:random() > 0.2 then return end
+      local who = e.Clock.n == 1 and ctx:spawn {} or e.id
+      ctx:emit("Ring", { who = who, n = -1000 }, { after = 1 })
+      ctx:cancel("Ring", { who = who })
+      ctx:cancel("Ring", { who = e.Clock.n > 1e9 and who or nil })
+      ctx:emit("Ring", { who = who, n = 1 }, { after = 3 })
+    end
+    local function hear(ctx, ring) ctx.res.Heard.sum = ctx.res.Heard.sum + ring.n end
+    local hashes = {}
+    for i, kind in ipairs { { compile = false, parallel = false }, { parallel = true }, { compile = true } } do
+      local function script(world)
+        declare(world)
+        world:system(support.merge({ name = "wind", read = { "Clock" }, emit = { "Ring" }, each = wind }, kind))
+        world:system { name = "hear", on = "Ring", write = { "Heard" }, run = hear }
+        world:setup(function()
+          world:spawn_many(1000, { Clock = {} }, function(e, n) e.Clock.n = n % 100 end)
+        end)
+      end
+      local hash, world = support.deterministic(script, 12, { dt = 1 })
+      -- A fuse that is lit in the first 9 ticks burns down if it is left alone for 3: 1000 * 9 * 0.2 * 0.8 ^ 3 = 922.
+      assert.near(922, world.res.Heard.sum, 120)
+      hashes[i] = hash
+    end
+    assert.same({ hashes[1], hashes[1] }, { hashes[2], hashes[3] })
+  end)
+
+  it("reaches events that are later in the same tick or wait for a `when`, but no plain one", function()
+    local world, log = support.world({ dt = 1 }):use(declare), require("neap").transient {}
+    local function ring(ctx, event)
+      log[#log + 1] = event.n
+      ctx:cancel("Ring", { n = event.n + 1 })
+    end
+    world:system { name = "ring", on = "Ring", when = "Heard.sum == 0", run = ring }
+    local heard = listen(world, function(event) return event.n end)
+    world:patch("listen", function(spec) spec.when = "Heard.sum == 0" end)
+    for n, after in ipairs { 0, 0, 0.5, 0.6, 0.7, 2, 2, 2 } do
+      world:emit("Ring", { n = n }, { after = after })
+    end
+    world:step()
+    world.res.Heard.sum = 1
+    world:step(2)
+    world:cancel("Ring", { n = 6 })
+    world.res.Heard.sum = 0
+    world:step()
+    assert.same({ { 1, 2, 4, 7 }, { 1, 2, 3, 4, 5, 7, 8 } }, { log, heard })
+  end)
+
+  it("keeps no more memory for a fuse that is reset for ever", function()
+    local world = support.world():use(declare)
+    local function reset(ctx)
+      ctx:cancel("Ring", { n = ctx.tick - 1 })
+      ctx:emit("Ring", { n = ctx.tick }, { after = 1e9 })
+    end
+    world:system { name = "reset", emit = { "Ring" }, run = reset }
+    world:step(100)
+    local before = world:stats().memory
+    world:step(20000)
+    assert.same({ 1, true }, { world:stats().timers, world:stats().memory < before + 50000 })
+  end)
+
+  it("says how to use it, in the same words from a compiled body", function()
+    local world = support.world():use(declare)
+    world:event("Call", { guests = { "list", of = "entity" } })
+    local function by_handle(ctx) ctx:cancel(ctx.tick > 0 and 5 or ctx:emit("Ring", nil, { after = 1 })) end
+    local function by_list(ctx) ctx:cancel("Call", { guests = { 1 } }) end
+    for run, text in pairs { [by_handle] = 'as in ctx:cancel("Explode", { bomb = id })', [by_list] = "Call.guests" } do
+      for _, compile in ipairs { false, true } do
+        world:system { name = "try", phase = "manual", emit = { "Ring", "Call" }, run = run, compile = compile }
+        support.fails(function() world:run "try" end, text)
+        world:remove_system "try"
+      end
+    end
+    world:system { name = "try", phase = "manual", run = function(ctx) ctx:cancel "Ring" end }
+    support.fails(function() world:run "try" end, "Ring", "emit")
+  end)
+end)

@@ -181,6 +181,22 @@ describe("an on system", function()
     assert.equal(hashes[1], hashes[2])
   end)
 
+  it("takes thousands of held events one at a time, if each call shuts it and another opens it", function()
+    local heard = 0
+    local function serve(ctx, a)
+      heard = heard + (a.n == heard + 1 and 1 or 0)
+      ctx.res.Game.paused = true
+      ctx:emit("B", nil, { after = 1e-5 })
+    end
+    world:system { name = "serve", on = "A", when = "not Game.paused", write = { "Game" }, emit = { "B" }, run = serve }
+    world:system { name = "free", on = "B", write = { "Game" }, run = function(ctx) ctx.res.Game.paused = false end }
+    for n = 1, 50000 do
+      world:emit("A", { n = n }, { after = 0.25 })
+    end
+    world:step()
+    assert.equal(50000, heard)
+  end)
+
   it("fails rather than hold delayed events without bound", function()
     handler("a", { on = "A", when = "Game.paused" })
     local function flood(ctx)

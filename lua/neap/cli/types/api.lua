@@ -121,6 +121,7 @@ local BY_SCHEMA = {
   set = { "component", "id: number?, name: %s, fields: %s)" },
   cell = { "grid", "name: %s, x: number, y: number, z: number?): %s" },
   emit = { "event", "name: %s, fields: %s?, options: { after: number? }?)" },
+  cancel = { "event", "name: %s, fields: %s?)" },
   events = { "event", "name: %s): fun(): %s" },
   relate = { "relation", "source: number?, name: %s, target: number?, fields: %s?)" },
   related = { "relation", "source: number?, name: %s, target: number?): %s" },

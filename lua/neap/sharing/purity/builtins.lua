@@ -256,7 +256,7 @@ define_methods "alive despawn first has random reduce remove stop unrelate"
 define_methods "degree exponential normal poisson uniform"
 define_methods "accumulate"
 define_methods("add relate set", 3)
-define_methods("emit", 2)
+define_methods("emit cancel", 2)
 define_methods("related", 3, { RECORD })
 define_methods "nearest"
 define_methods("along find in_box near range", nil, { iterator(gives_numbers) })
