@@ -59,7 +59,7 @@ static bool is_declared(const schema *now, const char *name) {
 static const char *new_name(const saved_schema *saved, const saved_field *from) {
     const schema *now = saved->now;
     for (const field *to = now->fields; to < now->fields + now->field_count; to++) {
-        if (!names_include(to->was, from->name)) continue;
+        if (!to->was || !names_include(to->was, from->name)) continue;
         const saved_field *same_name = own_field(saved, to->name);
         if (!same_name || !names_include(same_name->was, from->name)) return to->name;
     }

@@ -178,6 +178,8 @@ end
 function objects.collect(state, tick_passed)
   local self = state.objects
   if not self or self.limit == #self.free or state.running or state.depth > 0 then return end
+  -- A checkpoint, the other world of a reload, and the entities that an extension has taken out hold handles unseen.
+  if state.has_checkpoint or state.hot_reload or state.variables.is_redeclaring then return end
   if tick_passed then self.credit = self.credit + CREDIT_A_TICK end
   if self.credit <= self.cost then return end
   local size = math.floor(self.limit / 8) + 1

@@ -33,16 +33,39 @@ local function copy(state, spec)
   return result
 end
 
-local function refresh_derived(state, name)
-  local children = {}
-  for derived, template in pairs(state.templates) do
-    if template.from == name then children[#children + 1] = derived end
+---Declares again the prefabs in a set, and those that are made from them: each once, and after its parent.
+local function resend(state, changed)
+  local children, tops = {}, {}
+  for name, template in pairs(state.templates) do
+    local parent = template.from
+    if parent then
+      children[parent] = children[parent] or {}
+      children[parent][name] = true
+    end
   end
-  table.sort(children)
-  for _, derived in ipairs(children) do
-    send(state, derived, state.templates[derived], true)
-    refresh_derived(state, derived)
+  for name in pairs(changed) do
+    local above = state.templates[name].from
+    while above and not changed[above] do
+      above = state.templates[above].from
+    end
+    tops[name] = not above or nil
   end
+  local function send_all(names)
+    for _, name in ipairs(tables.sorted_keys(names)) do
+      send(state, name, state.templates[name], true)
+      if children[name] then send_all(children[name]) end
+    end
+  end
+  send_all(tops)
+end
+
+---The prefabs whose tables pass a test, as a set.
+local function matching(state, test)
+  local names = {}
+  for name, template in pairs(state.templates) do
+    if test(template, name) then names[name] = true end
+  end
+  return names
 end
 
 local function replace(state, name, spec)
@@ -53,7 +76,7 @@ local function replace(state, name, spec)
   end
   send(state, name, spec, true)
   state.templates[name] = copy(state, spec)
-  refresh_derived(state, name)
+  resend(state, matching(state, function(template) return template.from == name end))
 end
 
 ---Declares a prefab. It stays when its pack is unloaded, so the same pack may declare it again.
@@ -93,12 +116,7 @@ end
 ---@param state neap.State
 ---@param component string
 function prefabs.refresh(state, component)
-  for _, name in ipairs(tables.sorted_keys(state.templates)) do
-    if state.templates[name][component] then
-      send(state, name, state.templates[name], true)
-      refresh_derived(state, name)
-    end
-  end
+  resend(state, matching(state, function(template) return template[component] end))
 end
 
 local function overlay(group, values, given)
@@ -134,17 +152,9 @@ end
 ---@param state neap.State
 ---@param templates table<string, table> as they were
 function prefabs.restore(state, templates)
-  local patched = {}
-  for name in pairs(state.templates) do
-    if not templates[name] then state.templates[name] = nil end
-  end
-  for name, spec in pairs(templates) do
-    patched[name], state.templates[name] = state.templates[name] ~= spec or nil, spec
-  end
-  for _, name in ipairs(tables.sorted_keys(patched)) do
-    send(state, name, templates[name], true)
-    refresh_derived(state, name)
-  end
+  local patched = matching(state, function(now, name) return templates[name] and templates[name] ~= now end)
+  tables.raw_refill(state.templates, templates)
+  resend(state, patched)
 end
 
 return prefabs

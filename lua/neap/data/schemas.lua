@@ -282,15 +282,18 @@ function schemas.find(state, name, kind)
   return schema
 end
 
+local function by_name(a, b) return a.name < b.name end
+
 ---The schemas of a kind, or all, in the order of their names.
 ---@param state neap.State
 ---@param kind string?
 ---@return neap.Schema[]
 function schemas.list(state, kind)
   local list = {}
-  for _, name in ipairs(tables.sorted_keys(state.schemas)) do
-    if not kind or state.schemas[name].kind == kind then list[#list + 1] = state.schemas[name] end
+  for _, schema in pairs(state.schemas) do
+    if not kind or schema.kind == kind then list[#list + 1] = schema end
   end
+  table.sort(list, by_name)
   return list
 end
 

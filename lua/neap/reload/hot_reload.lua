@@ -39,7 +39,6 @@ local C, core = native.C, native.core
 ---@field is_adding boolean? a first script is declaring, after the transfer
 ---@field report string[]
 ---@field restore_views fun()? undoes forward.lua's redirection of the inactive state's views
----@field object_cost number?
 ---@field held neap.Held? the old code's variables and objects
 ---@field undo_modules fun()?
 local HotReload = {}
@@ -81,7 +80,6 @@ function HotReload:finish(survivor)
   C.neap_bridge_transfer_end(self.new.bridge)
   if survivor == self.old and self.held then transfer.reapply(self.old, self.held, true) end
   if survivor == self.old and self.undo_modules then self.undo_modules() end
-  if self.old.objects then self.old.objects.cost = self.object_cost end
   if closed.stop_jit_notes then closed.stop_jit_notes() end
   survivor.monitor, survivor.hot_reload = closed.monitor or survivor.monitor, nil
   survivor.server = survivor.server or closed.server
@@ -323,11 +321,6 @@ local function start(old, script, how, resume)
   local self = setmetatable({ world = world, old = old, new = new, report = {} }, HotReload)
   new.world, new.objects, new.on_pack_read, new.hot_reload, old.hot_reload =
     world, old.objects, on_pack_read, self, self
-  -- The two states share one table of objects, and each holds handles that the other doesn't, so collection is
-  -- suspended.
-  if old.objects then
-    self.object_cost, old.objects.cost = old.objects.cost, math.huge
-  end
   self.keeps_old, new.options, new.chosen, new.pending_load = how.keeps_old, old.options, old.chosen, old.pending_load
   new.on_pack_open, new.mod_list, new.server = on_pack_open, old.mod_list and "awaited", old.server
   new.origin.removed, new.outputs = tables.shallow(old.origin.removed), old.outputs

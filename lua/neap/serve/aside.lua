@@ -139,12 +139,11 @@ end
 local function with_checkpoint(state, present, ...)
   local checkpoint = C.neap_bridge_checkpoint(state.bridge)
   if checkpoint == nil then errors.native(state) end
-  -- The checkpoint refers to objects by handle, so collection is suspended. A record is told of none of the ticks.
-  local held, journal, recorder = state.objects or {}, state.journal, state.recorder
-  local cost = held.cost
-  held.cost, state.journal, state.recorder = math.huge, nil, nil
+  -- A record is told of none of the ticks.
+  local journal, recorder = state.journal, state.recorder
+  state.has_checkpoint, state.journal, state.recorder = true, nil, nil
   local ok, result = subscriptions.hold(state, work_and_return, state, present, checkpoint, ...)
-  held.cost, state.journal, state.recorder = cost, journal, recorder
+  state.has_checkpoint, state.journal, state.recorder = nil, journal, recorder
   if recorder then recorder.is_stale = true end
   C.neap_bridge_checkpoint_free(state.bridge, checkpoint)
   if not ok then error(result, 0) end

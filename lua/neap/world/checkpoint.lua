@@ -138,12 +138,9 @@ local function declare_and_finalize(state, body, is_outermost)
 end
 
 local function attempt(state, body)
-  local before, held = take(state), state.objects
+  local before = take(state)
   local saved = C.neap_bridge_checkpoint(state.bridge)
   if saved == nil then errors.native(state) end
-  -- The checkpoint refers to objects by handle, so collection is suspended.
-  local cost = held and held.cost
-  if held then held.cost = math.huge end
   local is_nested = state.has_checkpoint
   state.has_checkpoint = true
   local ok, problem = pcall(declare_and_finalize, state, body, not is_nested)
@@ -153,7 +150,6 @@ local function attempt(state, body)
     if not undone then problem = ("%s\nand what it did could not all be undone: %s"):format(problem, cause) end
   end
   C.neap_bridge_checkpoint_free(state.bridge, saved)
-  if held then held.cost = cost end
   if not ok then error(problem, 0) end
 end
 

@@ -57,14 +57,15 @@ local function is_stale(state, name, schema)
 end
 
 local function resend_systems(state, schema)
-  for _, name in ipairs(tables.sorted_keys(state.declared)) do
-    local declared = state.declared[name]
-    if is_stale(state, name, schema) then
-      if declared.resend then
-        declared.resend(declared.spec, true)
-      else
-        systems.send(state, declared, true)
-      end
+  local stale = {}
+  for name, declared in pairs(state.declared) do
+    stale[name] = is_stale(state, name, schema) and declared or nil
+  end
+  for _, name in ipairs(tables.sorted_keys(stale)) do
+    if stale[name].resend then
+      stale[name].resend(stale[name].spec, true)
+    else
+      systems.send(state, stale[name], true)
     end
   end
 end
@@ -98,7 +99,7 @@ end
 
 ---Gives a schema other additions. If something that uses it can't take those, this raises, and it is as it was.
 local function reshape(state, old, added)
-  local results, held = {}, state.objects
+  local results = {}
   for name, task in pairs(state.tasks or {}) do
     if task.spec.result == old.name then results[name] = task end
   end
@@ -109,9 +110,6 @@ local function reshape(state, old, added)
     install(state, successor(old, additions), results)
     if not C.neap_bridge_reshape_finish(state.bridge, reshaping) then errors.native(state) end
   end
-  -- The entities are out of the collector's sight.
-  local cost = held and held.cost
-  if held then held.cost = math.huge end
   state.variables.is_redeclaring = true
   local ok, problem = pcall(attempt, added)
   if not ok then
@@ -119,7 +117,6 @@ local function reshape(state, old, added)
     if not undone then problem = ("%s\nand the world's entities could not be put back: %s"):format(problem, cause) end
   end
   state.variables.is_redeclaring = nil
-  if held then held.cost = cost end
   C.neap_snapshot_free(reshaping)
   if not ok then error(problem, 0) end
   objects.copy_templates(state)
