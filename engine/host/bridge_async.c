@@ -33,6 +33,7 @@ bool neap_bridge_named_thread_system(neap_bridge *bridge, neap_system_def *def, 
                               .number = number,
                               .once = once,
                               .prepare = dispatch_prepare,
+                              .interpreted = true,
                               .scripted = true,
                               .abandon = worker_lua_abandon,
                               .observes = observes};

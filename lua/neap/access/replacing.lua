@@ -363,7 +363,7 @@ end
 -- if a table replaced it, as soon as it is used. Until then it is the old value.
 
 local function retire_resource(state, view, kept, is_by_view)
-  local schema, tick = handles.find(view).schema, state.world.tick
+  local schema, tick = assert(handles.find(view).schema), state.world.tick
   local old = sealed_view(replacing.whole_member(schema --[[@as neap.Schema]]), false, kept)
   local function shown()
     if not (is_by_view and state.world.tick == tick) then old = nil end

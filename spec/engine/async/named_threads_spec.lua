@@ -56,6 +56,22 @@ describe("a named thread", function()
     assert.equal(10, world:count { with = { "Square" } })
   end)
 
+  it("runs a Lua body over rows that a kernel would get gathered", function()
+    local function hash(thread)
+      local world = support.world()
+      world:component("Count", { n = "f64" })
+      world:component("Bonus", { n = "f64" }, { sparse = true })
+      for i = 1, 8 do
+        world:spawn { Count = {}, Bonus = i % 2 == 0 and { n = i } }
+      end
+      local function add(e) e.Count.n = e.Bonus and e.Bonus.n or -1 end
+      world:system { name = "add", thread = thread, write = { "Count" }, optional = { "Bonus" }, each = add }
+      world:step()
+      return world:hash()
+    end
+    assert.equal(hash(nil), hash "audio")
+  end)
+
   it("takes consecutive systems in one hand-over", function()
     local world = support.world():use(mixed "audio")
     world:remove_system "mourn"
