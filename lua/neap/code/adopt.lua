@@ -12,6 +12,7 @@ local literals = require "neap.data.literals"
 local order = require "neap.code.order"
 local reach = require "neap.code.reach"
 local rewrite = require "neap.code.rewrite"
+local stored_tables = require "neap.code.stored_tables"
 
 ---@class neap.State
 ---@field hosts table<any, true|"own">? the tables and functions that the host made: see variables/script_file.lua
@@ -41,7 +42,7 @@ adopt.tested = setmetatable({ [next] = order.any, [order.next] = order.any }, { 
 ---@type any[]
 adopt.helpers = { arithmetic.step, adopt.tested }
 adopt.helpers[rewrite.START], adopt.helpers[rewrite.IS_EMPTY] = arithmetic.start, arithmetic.is_empty
-adopt.helpers[rewrite.LITERALS] = literals.helpers
+adopt.helpers[rewrite.LITERALS], adopt.helpers[rewrite.STORED] = literals.helpers, stored_tables.after
 for op, stand_in in pairs(arithmetic.operators) do
   adopt.helpers[rewrite.OPERATORS[op]] = stand_in
 end

@@ -6,6 +6,7 @@
 -- * a string's methods, such as `sub`, are those of the world's library;
 -- * each loop reads a flag, so that a trace of it exits once its deadline has passed;
 -- * the table constructor of a command is flattened, as flatten.lua says;
+-- * a local table that is stored in a field and then changed gives way to the view, as stored_tables.lua says;
 -- * each callee is first looked up in a table, which gives the world's form of a host's function.
 --
 -- The added code reaches what it needs through hidden upvalues, which come before the function's own.
@@ -13,6 +14,7 @@ local conversions = require "neap.code.conversions"
 local dump = require "neap.code.dump"
 local flatten = require "neap.code.flatten"
 local numbers = require "neap.base.numbers"
+local stored_tables = require "neap.code.stored_tables"
 local tables = require "neap.base.tables"
 
 local rewrite = {}
@@ -35,8 +37,8 @@ if numbers.ARE_DUAL then rewrite.OPERATORS.MULVV, rewrite.OPERATORS.UNM = 13, 14
 ---The place of the helper that tells whether a numeric `for` has no turn.
 rewrite.IS_EMPTY = 15
 
----The place of literals.helpers.
-rewrite.LITERALS = 16
+---The places of literals.helpers and stored_tables.after.
+rewrite.LITERALS, rewrite.STORED = 16, 17
 
 ---The methods of strings that world code has its own of.
 rewrite.OWN_METHODS = dump.set_of("sub byte " .. conversions.METHODS)
@@ -133,6 +135,16 @@ local function operator(top, ins)
   } do
     stub[#stub + 1] = added
   end
+  return stub, op2("MOV", ins.a, top)
+end
+
+local KEY_LOADS = { TSETV = "MOV", TSETS = "KSTR", TSETB = "KSHORT" }
+
+local function store_table(top, ins, is_spent)
+  local stub = { op2(ins.op, ins.a, ins.d), helper(top, rewrite.STORED) }
+  stub[4], stub[5] = op2("MOV", top + 2, b_of(ins)), op2(KEY_LOADS[ins.op], top + 3, c_of(ins))
+  stub[6], stub[7] = op2("MOV", top + 4, ins.a), op2("KPRI", top + 5, is_spent and 2 or 1)
+  stub[8] = op3("CALL", top, 2, 5)
   return stub, op2("MOV", ins.a, top)
 end
 
@@ -314,8 +326,9 @@ end
 local function plan_instruction(plan, pc, ins)
   if ins.op == "TGETS" and rewrite.OWN_METHODS[plan.name_of(ins)] then add_method(plan, pc, ins) end
   local code, top, op = plan.code, plan.tops[pc], ins.op
-  if rewrite.OPERATORS[op] or may_scale_to_zero(plan, ins) then
-    local stub, last = operator(top, ins)
+  local is_spent = plan.stored_tables[pc]
+  if is_spent ~= nil or rewrite.OPERATORS[op] or may_scale_to_zero(plan, ins) then
+    local stub, last = (is_spent == nil and operator or store_table)(top, ins, is_spent)
     plan.add(pc, stub)
     last.line, code[pc] = ins.line, last
   elseif op == "FORI" then
@@ -385,7 +398,7 @@ local function rewrite_function(fn, live, options, is_outermost)
   local made, added = tables.shallow(fn), {}
   local code, targets, loops = shifted(fn)
   local plan = { fn = fn, live = live, code = code, targets = targets, tops = find_tops(fn), options = options }
-  plan.made = made
+  plan.made, plan.stored_tables = made, stored_tables.of(fn)
   function plan.add(pc, stub)
     for _, ins in ipairs(added[pc] or {}) do
       stub[#stub + 1] = ins

@@ -9,6 +9,7 @@ local operators = require "neap.compile.operators"
 local reach = require "neap.code.reach"
 local records = require "neap.compile.records"
 local replacing = require "neap.compile.replacing"
+local stored_tables = require "neap.code.stored_tables"
 local types = require "neap.compile.types"
 local unrolling = require "neap.compile.unrolling"
 
@@ -208,6 +209,33 @@ local function note_indexed(checker, frame, value)
   checker.refine(frame.slots, value, types.narrow(value, types.STRING + types.OBJECT))
 end
 
+---Whether all the objects that a value may be pass a test, and whether any does.
+local function test_objects(value, test)
+  local all, any = true, false
+  for _, object in ipairs(value.objects or {}) do
+    all, any = all and test(object), any or test(object)
+  end
+  return all, any
+end
+
+local function is_view(object) return object.assign end
+local function is_table(object) return object.type == "table" end
+
+---As stored_tables.after.
+local function follow_stored(checker, ins, key, is_spent)
+  local all_views, any_view = test_objects(checker:get(ins.b), is_view)
+  local all_tables, any_table = test_objects(checker:get(ins.a), is_table)
+  if not (any_view and any_table) then return end
+  local view = operators.index(checker, checker:get(ins.b), key, ins.b)
+  local function takes_over(part) return is_spent or part.view and part.list or part.whole or part.of end
+  local all_take, any_takes = test_objects(view, takes_over)
+  if not any_takes then return end
+  if not (all_views and all_tables and all_take) then
+    checker:refuse "it changes a table that it may have stored in a field; store it once it is complete"
+  end
+  set(checker, ins.a, replacing.note_read(checker, types.narrow(view, types.OBJECT)))
+end
+
 for suffix, read in pairs { V = slot, S = text, B = function(_, index) return types.number(index) end } do
   instructions["TGET" .. suffix] = function(checker, ins, frame)
     local container = checker:get(ins.b)
@@ -218,6 +246,8 @@ for suffix, read in pairs { V = slot, S = text, B = function(_, index) return ty
   instructions["TSET" .. suffix] = function(checker, ins, frame)
     operators.assign(checker, checker:get(ins.b), read(checker, ins.c), checker:get(ins.a), ins.b)
     note_indexed(checker, frame, checker:get(ins.b))
+    local is_spent = stored_tables.of(frame.prototype.bytecode)[frame.pc]
+    if is_spent ~= nil then follow_stored(checker, ins, read(checker, ins.c), is_spent) end
   end
 end
 

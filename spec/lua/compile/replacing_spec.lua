@@ -112,6 +112,42 @@ local CASES = {
   end,
 }
 
+local function countdown() return { 3, 2, 1 } end
+
+local function double_first(list) list[1] = list[1] * 2 end
+
+-- A local table that is changed after it has been stored.
+for _, case in ipairs {
+  function(u)
+    local items = {}
+    u.a = items
+    for i = 1, 3 do
+      items[#items + 1] = i * 10
+    end
+    mix_all(u, u.a)
+    mix_all(u, items)
+  end,
+  function(u)
+    local items = countdown()
+    u.b = items
+    table.insert(items, 7)
+    double_first(items)
+  end,
+  function(u)
+    local hand, step = { wear = 1, owner = 1 }, { x = 5, y = 6 }
+    u.hand = hand
+    u.path[#u.path + 1] = step
+    hand.wear, step.y = hand.wear + 1, 9
+  end,
+  function(u)
+    local path = { { x = 1, y = 1 } }
+    u.path = path
+    path[1].x = 8
+  end,
+} do
+  table.insert(CASES, case)
+end
+
 local function expected(case)
   local unit = start()
   CASES[case](unit)
@@ -411,6 +447,27 @@ describe("an array or a component that is assigned to", function()
       assert.same({ { 3, 2, 3 }, { 1, 2, 3 } }, { world:get(1, "A").a, world:get(3, "A").a })
       assert.same({ 2, 1 }, { world.res.R.x, world.res.S.x })
       assert.same({ 2, 1 }, { world:cell("RMap", 1, 0).x, world:cell("SMap", 1, 0).x })
+    end
+  end)
+
+  it("takes a later write to its table only if that would go nowhere, and not from scratch space", function()
+    local function body(e)
+      local spent, used, scratch = { x = 1 }, { x = 1 }, {}
+      e.A = spent
+      spent.x = 2
+      e.B = used
+      used.x = used.x + 6
+      for i = 1, 2 do
+        scratch[1] = used.x + i
+        e.B[i == 1 and "a" or "b"] = scratch
+      end
+    end
+    for _, compile in ipairs { false, true } do
+      local world = declare(support.world())
+      world:system { name = "s", write = { "A", "B" }, each = body, compile = compile }
+      world:step(1)
+      local b = world:get(1, "B")
+      assert.same({ 2, 1, 8, 9 }, { world:get(1, "A").x, b.x, b.a[1], b.b[1] })
     end
   end)
 
