@@ -83,10 +83,16 @@ local function find_modules(state)
   return modules
 end
 
+---An absolute path, as a sandboxed pack's are, differs between machines, so it is cut to a name, which files may share.
 local function find_files(state)
-  local digests = {}
-  for name, path in pairs(state.data_files or {}) do
-    digests[name] = digest(files.is_file(path) and files.read(path) or "")
+  local texts, digests = {}, {}
+  for given, path in pairs(state.data_files or {}) do
+    local name = paths.is_absolute(given) and paths.name(given) or given
+    texts[name] = texts[name] or {}
+    texts[name][path] = files.is_file(path) and files.read(path) or ""
+  end
+  for name, namesakes in pairs(texts) do
+    digests[name] = digest_all(namesakes)
   end
   return digests
 end

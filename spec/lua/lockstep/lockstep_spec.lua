@@ -292,10 +292,17 @@ describe("a lockstep session", function()
     local other = game()
     other:component "Extra"
     support.contains(refusal(other), "the component Extra differs: absent on the host")
+    local READ = "(...):read_csv 'units.csv'"
+    local PACK = 'return { name = "mod", version = "1", declare = function(...) %s end }'
     local function reading(speed)
       local folder = support.folder()
       support.write(folder .. "/units.csv", "speed\n" .. speed)
-      return game():use(assert(loadstring("(...):read_csv 'units.csv'", "@" .. support.write(folder .. "/a.lua", ""))))
+      local world = game():use(assert(loadstring(READ, "@" .. support.write(folder .. "/a.lua", ""))))
+      folder = support.folder "mod"
+      support.write(folder .. "/units.csv", "speed\n9")
+      support.write(folder .. "/pack.lua", PACK:format(READ))
+      world:pack(folder)
+      return world
     end
     support.contains(refusal(reading(1), nil, reading(2)), 'the file "units.csv" differs')
   end)
