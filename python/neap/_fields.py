@@ -92,6 +92,15 @@ def as_column(lua: Lua, field: Field, stored: Array, ids: "pd.Index[Any]") -> An
     return as_array(lua, field, stored)
 
 
+def from_values(field: Field, values: list[Any] | dict[int, Any], rows: int) -> dict[str, "pd.Series[Any]"]:
+    """A field's values as Lua has them, with an array's end to end, as the columns that a frame shows."""
+    names = field.columns()
+    parts = objects(values, rows * len(names)).reshape(rows, len(names)).T
+    kinds: dict[str, Any] = {"enum": pd.CategoricalDtype(field.names), "entity": "Int64", "bool": bool, "string": None}
+    kind = kinds.get(field.type, _STORED.get(field.type, object))
+    return {name: pd.Series(part.tolist(), dtype=kind) for name, part in zip(names, parts, strict=True)}
+
+
 def _spelt(given: Any, names: Iterable[str]) -> Any:
     """The one name that differs from `given` only in case and in spaces for `_`, as in a CSV file; or else `given`."""
 

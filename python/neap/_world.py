@@ -225,8 +225,9 @@ class World:
             fields, ids = _fields.find(self._lua, [name], "relation"), self.frame().index.to_numpy()
             found = self._lua.call("links", name, len(ids), address(ids))
         columns: dict[str, Any] = {end: np.array(found[end], np.int64) for end in ("source", "target")}
-        columns |= {field.path: _fields.objects(found[field.path], len(found["source"])) for field in fields}
-        return pd.DataFrame(columns).infer_objects()
+        for each in fields:
+            columns |= _fields.from_values(each, found[each.path], len(found["source"]))
+        return pd.DataFrame(columns)
 
     def _grid_field(self, path: str) -> tuple[_fields.Field, tuple[int, ...]]:
         fields = _fields.find(self._lua, [path], "grid")

@@ -153,6 +153,20 @@ def test_names_what_a_frame_cannot_have(w, name, message):
         w.frame(name)
 
 
+def test_gives_links_the_columns_of_a_frame_and_takes_them_back(world):
+    w = world("""
+      local fields = { sort = { "enum", "a", "b" }, via = { "entity", count = 2 }, size = "f32" }
+      world:relation("Road", fields)
+      world:component("Town", fields)
+    """)
+    first, second = w.spawn({"Town": {}}), w.spawn({"Town": {}})
+    w.relate([first], "Road", [second], {"sort": "b", "via_2": first, "size": 2})
+    values = w.links("Road").drop(columns=["source", "target"])
+    assert list(values.dtypes) == list(w.frame("Town").dtypes)
+    w.relate([second], "Road", [first], values)
+    assert w.links("Road")["Road.via_2"].tolist() == [first, first]
+
+
 def test_makes_and_lists_links(w):
     ids = w.spawn(pd.DataFrame(index=["a", "b", "c"]), "Nurse")
     edges = pd.DataFrame({"from": ["a", "b"], "to": ["c", "c"], "weight": [0.5, 2]}, index=[7, 9])

@@ -165,7 +165,8 @@ function frames.texts(world, count, handles)
   return table.concat(texts)
 end
 
----The links from these entities, as a list for "source", "target" and each field's path.
+---The links from these entities, as a list for "source", "target" and each field's path. An array's has all the
+---elements of one link after another.
 ---@param world neap.World
 ---@param name string
 ---@param count integer
@@ -184,7 +185,12 @@ function frames.links(world, name, count, ids)
       total = total + 1
       found.source[total], found.target[total] = source, target
       for _, member in ipairs(members) do
-        found[member.path][total] = groups.value(payload, member)
+        local value, size = groups.value(payload, member), member.count
+        if member.is_array and member.type ~= "object" then
+          table.move(value, 1, size, (total - 1) * size + 1, found[member.path])
+        else
+          found[member.path][total] = value
+        end
       end
     end
   end
