@@ -154,7 +154,7 @@ local function add_links(links, relation, direction, ...)
   for id, payload in ... do
     total = total + 1
     if total <= MOST_LINKS then
-      ends[total] = { id = id, text = payload and format.value(payload, format.FULL) or nil }
+      ends[total] = { id = id, text = payload and format.element(relation, payload, format.FULL) or nil }
     end
   end
   if total > 0 then

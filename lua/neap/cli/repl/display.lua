@@ -78,16 +78,16 @@ local function add_fields(rows, schema, record, subject)
   end
 end
 
-local function add_links(rows, label, ...)
+local function add_links(rows, schema, label, ...)
   local items, count = {}, 0
   for other, payload in ... do
     count = count + 1
     if count <= MOST_LINKS then
-      items[count] = id_text(other) .. (payload and " " .. format.value(payload, format.FULL) or "")
+      items[count] = id_text(other) .. (payload and " " .. format.element(schema, payload, format.FULL) or "")
     end
   end
   if count > MOST_LINKS then items[#items + 1] = ("… %s more"):format(text.grouped(count - MOST_LINKS)) end
-  if count > 0 then rows[#rows + 1] = { label, table.concat(items, ", ") } end
+  if count > 0 then rows[#rows + 1] = { schema.name .. label, table.concat(items, ", ") } end
 end
 
 ---@param session neap.Session
@@ -100,8 +100,8 @@ function display.subject(session, subject)
     if subject.schema and not record then errors.fail("entity %.0f has no %s", id, schema.name) end
   end
   for _, schema in ipairs(subject.schema and {} or schemas.list(session.state, "relation")) do
-    add_links(rows, schema.name .. " targets", world:targets(id, schema.name))
-    if not schema.symmetric then add_links(rows, schema.name .. " sources", world:sources(id, schema.name)) end
+    add_links(rows, schema, " targets", world:targets(id, schema.name))
+    if not schema.symmetric then add_links(rows, schema, " sources", world:sources(id, schema.name)) end
   end
   if not subject.schema then text.say("entity %.0f", id) end
   format.rows(rows)
