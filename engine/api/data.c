@@ -118,7 +118,7 @@ neap_status neap_world_count_any(neap_world *world, const char *const *with,
                                  const char *const *without, const char *const *any,
                                  uint32_t *count) {
     if (!api_is_idle(world) || !api_given(world, count, "count")) return NEAP_INVALID;
-    query *query = query_by_lists(world_store(world), with, without, any);
+    query *query = query_by_names(world_store(world), with, without, any);
     return api_status(world, query && query_count(world_store(world), query, count));
 }
 
@@ -129,19 +129,14 @@ neap_status neap_world_count_where(neap_world *world, const char *const *with,
     store *store = world_store(world);
     arena arena = {.memory = &store->memory};
     conditions tests;
-    schema_list has = {0}, lacks = {0}, either = {0};
+    query_terms terms = {0};
     bool listed = where_parse(store, &arena, where, NULL, &tests) &&
-                  schema_list_add(store, &has, with) && schema_list_add(store, &lacks, without) &&
-                  schema_list_add(store, &either, any);
+                  query_terms_add(store, &terms, with, without, any);
     for (uint32_t i = 0; listed && i < tests.count; i++)
-        listed = VECTOR_PUSH(&store->memory, &has, tests.items[i].field->schema) ||
-                 FAIL_MEMORY(&store->error);
-    query *query = listed ? query_find(store, &has, &lacks, &either) : NULL;
+        listed = query_terms_require(store, &terms, tests.items[i].field->schema);
+    query *query = query_find(store, &terms, listed);
     const bool counted = query && query_refresh(store, query);
     if (counted) *count = where_count(&tests, query, NULL);
-    VECTOR_FREE(&store->memory, &has);
-    VECTOR_FREE(&store->memory, &lacks);
-    VECTOR_FREE(&store->memory, &either);
     arena_free(&arena);
     return api_status(world, counted);
 }

@@ -33,9 +33,11 @@ static HANDLER_LOCAL struct {
     size_t most;
 } cap;
 
-void memory_cap(const memory *memory, size_t most) {
+bool memory_cap(const memory *memory, size_t most) {
+    const bool had_cap = cap.memory != NULL;
     cap.memory = memory;
     cap.most = most;
+    return had_cap;
 }
 
 bool memory_allows(const memory *memory, size_t size) {

@@ -22,8 +22,8 @@ bool memory_allows(const memory *memory, size_t size);
 size_t memory_used(const memory *memory);
 
 /* Until the next call, this thread's allocations from `memory` are held to `most` bytes in use, in
- * place of its limit. NULL ends that. */
-void memory_cap(const memory *memory, size_t most);
+ * place of its limit. NULL ends that. Returns whether it had such a cap before. */
+bool memory_cap(const memory *memory, size_t most);
 
 /* Zeroed. */
 void *memory_alloc(memory *memory, size_t size);

@@ -56,9 +56,3 @@ bool neap_bridge_stray(neap_stray *stray) {
                               found->is_count};
     return found != NULL;
 }
-
-uint64_t neap_bridge_swap_draws(neap_bridge *bridge, uint64_t draws) {
-    const uint64_t before = bridge->world->time.draws;
-    bridge->world->time.draws = draws;
-    return before;
-}

@@ -44,7 +44,4 @@ typedef struct neap_stray {
 void neap_bridge_check_bounds(neap_bridge *bridge, bool at_end);
 bool neap_bridge_stray(neap_stray *stray);
 
-/* Sets the count of random numbers that the world has drawn between ticks, and returns the old. */
-uint64_t neap_bridge_swap_draws(neap_bridge *bridge, uint64_t draws);
-
 #pragma GCC visibility pop

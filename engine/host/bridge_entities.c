@@ -126,7 +126,7 @@ double neap_bridge_random(neap_bridge *bridge) {
 
 void *neap_bridge_query(neap_bridge *bridge, const char *const *with, const char *const *without,
                         const char *const *any) {
-    return query_by_lists(world_store(bridge->world), with, without, any);
+    return query_by_names(world_store(bridge->world), with, without, any);
 }
 
 double neap_bridge_count(neap_bridge *bridge, void *handle) {

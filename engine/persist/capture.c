@@ -347,8 +347,8 @@ static void put_all(writer *writer, store *store, const query *all) {
 bool capture_world(writer *writer) {
     store *store = world_store(writer->world);
     if (!writer->whole && !tick_check_whole(writer->world)) return false;
-    query *all = query_by_names(store, NULL, NULL);
-    if (!all || !query_refresh(store, all)) return false;
+    const query *all = query_all(store);
+    if (!all) return false;
     pending_state_settle(writer->world, true);
     writer->schema_numbers = writer_scratch(writer, sizeof(uint32_t) * store->schemas.count);
     if (!writer->failed) put_all(writer, store, all);

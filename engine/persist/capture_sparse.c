@@ -12,8 +12,8 @@ sparse_cursor *capture_sparse_begin(writer *writer) {
     VECTOR_EACH (members, &store->sparse) {
         if (writer->failed || !(*members)->rows) continue;
         schema *schema = sparse_schema(*members);
-        query *query =
-            query_find(store, &(schema_list){&schema, 1, 1}, &(schema_list){0}, &(schema_list){0});
+        query_terms terms = {0};
+        query *query = query_find(store, &terms, query_terms_require(store, &terms, schema));
         writer->failed = !query || !query_refresh(store, query);
         if (!writer->failed) cursors[count++] = (sparse_cursor){schema, query, 0};
     }

@@ -67,8 +67,7 @@ static void renumber(loader *loader, saved_field *from) {
     const field *to = from->now;
     map numbers = {0};
     for (const char **value = to->values; value < to->values + to->value_count; value++)
-        loader_has_room(loader,
-                        map_put(&loader->store->memory, &numbers, *value, strlen(*value), value));
+        loader_has_room(loader, map_put_text(&loader->store->memory, &numbers, *value, value));
     from->renumber = loader_alloc(loader, from->value_count, sizeof(uint16_t) * 2);
     for (size_t i = 0; from->renumber && i < from->value_count; i++) {
         size_t length = from->type == NEAP_ENUM ? strlen(from->values[i]) : 0;

@@ -28,7 +28,7 @@ static void find_heaps(loader *loader, saved_heap *saved, const char *owner) {
         if (loader_check(loader, queue != NULL) && queue) saved->now = &queue->waiting;
         return;
     }
-    struct system *system = map_get(&loader->world->systems.names.full, owner, strlen(owner));
+    struct system *system = systems_get(loader->world, owner);
     reader *consumer = system ? (reader *)run_reader(&system->run, event) : NULL;
     inbox *inbox = consumer ? &consumer->inbox : system ? &system->inbox : NULL;
     if (!inbox || inbox->due.schema != event) return;

@@ -32,6 +32,7 @@ neap_snapshot *reshape_begin(neap_world *world) {
     sync_discard(world);
     pending_state_clear(world);
     tables_drop_from(store, 0);
+    world_reclaim(world);
     return self;
 }
 

@@ -86,8 +86,8 @@ static table *destination(neap_world *new_world, const row_cursor *cursor) {
 
 /* Gives a cursor at the first of the rows. For these, `destination` then needs no memory. */
 static bool make_destinations(neap_world *old, neap_world *new_world, row_cursor *start) {
-    query *all = query_by_names(world_store(old), NULL, NULL);
-    if (!all || !query_refresh(world_store(old), all)) return false;
+    const query *all = query_all(world_store(old));
+    if (!all) return false;
     *start = rows_of(old, new_world, all);
     for (row_cursor at = *start; new_world->systems.observers.count && next_rows(&at);)
         if (!destination(new_world, &at)) return false;

@@ -71,19 +71,11 @@ static bool check_space(store *store, search_index *index, const neap_index_def 
 }
 
 static bool find_query(store *store, search_index *index, const neap_index_def *def) {
-    schema_list with = {0};
-    schema_list without = {0};
-    schema_list any = {0};
-    bool listed = schema_list_add(store, &with, def->with) &&
-                  schema_list_add(store, &without, def->without) &&
-                  schema_list_add(store, &any, def->any);
+    query_terms terms = {0};
+    bool listed = query_terms_add(store, &terms, def->with, def->without, def->any);
     for (uint32_t i = 0; listed && i < index->part_count; i++)
-        listed = VECTOR_PUSH(&store->memory, &with, index->fields[i]->schema) ||
-                 FAIL_MEMORY(&store->error);
-    if (listed) index->query = query_find(store, &with, &without, &any);
-    VECTOR_FREE(&store->memory, &with);
-    VECTOR_FREE(&store->memory, &without);
-    VECTOR_FREE(&store->memory, &any);
+        listed = query_terms_require(store, &terms, index->fields[i]->schema);
+    index->query = query_find(store, &terms, listed);
     return index->query != NULL;
 }
 

@@ -15,7 +15,7 @@ static void append_terms(query *query, schema_list *list) {
             query->terms[query->term_count++] = list->items[i];
 }
 
-query *query_find(store *store, schema_list *with, schema_list *without, schema_list *any) {
+static query *find(store *store, schema_list *with, schema_list *without, schema_list *any) {
     memory *memory = &store->memory;
     query *made = memory_alloc(
         memory, sizeof *made + (with->count + without->count + any->count + 2) * sizeof(schema *));
@@ -38,7 +38,15 @@ query *query_find(store *store, schema_list *with, schema_list *without, schema_
     return FAIL_MEMORY_NULL(&store->error);
 }
 
-bool schema_list_add(store *store, schema_list *list, const char *const *names) {
+query *query_find(store *store, query_terms *terms, bool is_listed) {
+    query *found = is_listed ? find(store, &terms->with, &terms->without, &terms->any) : NULL;
+    VECTOR_FREE(&store->memory, &terms->with);
+    VECTOR_FREE(&store->memory, &terms->without);
+    VECTOR_FREE(&store->memory, &terms->any);
+    return found;
+}
+
+static bool add_names(store *store, schema_list *list, const char *const *names) {
     for (; names && *names; names++) {
         schema *found = schema_find(store, *names, KIND_COMPONENT);
         if (!found) return false;
@@ -47,23 +55,25 @@ bool schema_list_add(store *store, schema_list *list, const char *const *names) 
     return true;
 }
 
-query *query_by_lists(store *store, const char *const *with, const char *const *without,
-                      const char *const *any) {
-    schema_list has = {0};
-    schema_list lacks = {0};
-    schema_list either = {0};
-    query *found = NULL;
-    if (schema_list_add(store, &has, with) && schema_list_add(store, &lacks, without) &&
-        schema_list_add(store, &either, any))
-        found = query_find(store, &has, &lacks, &either);
-    VECTOR_FREE(&store->memory, &has);
-    VECTOR_FREE(&store->memory, &lacks);
-    VECTOR_FREE(&store->memory, &either);
-    return found;
+bool query_terms_add(store *store, query_terms *terms, const char *const *with,
+                     const char *const *without, const char *const *any) {
+    return add_names(store, &terms->with, with) && add_names(store, &terms->without, without) &&
+           add_names(store, &terms->any, any);
 }
 
-query *query_by_names(store *store, const char *const *with, const char *const *without) {
-    return query_by_lists(store, with, without, NULL);
+bool query_terms_require(store *store, query_terms *terms, schema *schema) {
+    return VECTOR_PUSH(&store->memory, &terms->with, schema) || FAIL_MEMORY(&store->error);
+}
+
+query *query_by_names(store *store, const char *const *with, const char *const *without,
+                      const char *const *any) {
+    query_terms terms = {0};
+    return query_find(store, &terms, query_terms_add(store, &terms, with, without, any));
+}
+
+query *query_all(store *store) {
+    query *all = query_by_names(store, NULL, NULL, NULL);
+    return all && query_refresh(store, all) ? all : NULL;
 }
 
 static bool match_new_tables(store *store, query *query) {

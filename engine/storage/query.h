@@ -44,14 +44,25 @@ typedef struct query {
     const schema *terms[];
 } query;
 
-/* Finds or makes the query, and sorts the lists. NULL with the store's error set. */
-query *query_find(store *store, schema_list *with, schema_list *without, schema_list *any);
-query *query_by_lists(store *store, const char *const *with, const char *const *without,
-                      const char *const *any);
-query *query_by_names(store *store, const char *const *with, const char *const *without);
+/* What a query is made from, in any order. */
+typedef struct query_terms {
+    schema_list with, without, any;
+} query_terms;
 
-/* Appends the components of these names. */
-bool schema_list_add(store *store, schema_list *list, const char *const *names);
+/* These return false or NULL with the store's error set. */
+
+/* Appends the components of these names. Each list may be NULL. */
+bool query_terms_add(store *store, query_terms *terms, const char *const *with,
+                     const char *const *without, const char *const *any);
+bool query_terms_require(store *store, query_terms *terms, schema *schema);
+
+/* Finds or makes the query, unless `is_listed` is false. It frees the terms either way. */
+query *query_find(store *store, query_terms *terms, bool is_listed);
+query *query_by_names(store *store, const char *const *with, const char *const *without,
+                      const char *const *any);
+
+/* The refreshed query of every entity. */
+query *query_all(store *store);
 
 static inline const schema *const *query_any(const query *query) {
     return query->terms + query->term_count + 1;

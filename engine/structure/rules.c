@@ -291,8 +291,8 @@ static bool list_unsettled(structure *structure, const query *all) {
 static bool settle_all(structure *structure) {
     store *store = &structure->store;
     const size_t waiting = structure->rules.unsettled.count;
-    query *all = query_by_names(store, NULL, NULL);
-    const bool ready = all && query_refresh(store, all) && list_unsettled(structure, all);
+    query *all = query_all(store);
+    const bool ready = all && list_unsettled(structure, all);
     VECTOR_EACH (table, &store->tables) (*table)->expected = 0;
     if (!ready) structure->rules.unsettled.count = waiting;
     return ready && rules_settle(structure);
@@ -327,7 +327,7 @@ bool rules_declare(structure *structure, const neap_rule_def *def) {
     rules *rules = &structure->rules;
     if (!def->derive) return FAIL(&store->error, "a rule needs `derive`, a component's name");
     schema *derive = schema_find(store, def->derive, KIND_COMPONENT);
-    const query *condition = derive ? query_by_names(store, def->with, def->without) : NULL;
+    const query *condition = derive ? query_by_names(store, def->with, def->without, NULL) : NULL;
     if (!condition || !rules_reserve(structure)) return false;
     if (condition->term_count == 1)
         return FAIL(&store->error, "the rule for %s needs `with` or `without`", derive->name);

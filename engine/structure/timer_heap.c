@@ -29,7 +29,7 @@ static int compare_timers(const void *left, const void *right) {
 }
 
 void timer_heap_sort(timer_heap *heap) {
-    qsort(heap->timers.items, heap->timers.count, sizeof(timer), compare_timers);
+    VECTOR_SORT(&heap->timers, compare_timers);
 }
 
 void timer_heap_clear(timer_heap *heap) {

@@ -20,7 +20,7 @@ static bool bind(store *store, arena *arena, const sequence_def *def, sequence *
                                        def->kind == SEQUENCE_EVENTS ? KIND_EVENT : KIND_RELATION);
         return sequence->schema != NULL;
     }
-    sequence->query = query_by_lists(store, def->with, def->without, def->any);
+    sequence->query = query_by_names(store, def->with, def->without, def->any);
     return sequence->query && where_parse(store, arena, def->where, NULL, &sequence->where) &&
            ordering_parse(store, def->name, &sequence->ordering);
 }

@@ -117,9 +117,7 @@ static bool bind_kernel(neap_world *world, struct system *system, const neap_sys
 }
 
 static bool make_query(store *store, struct system *system) {
-    schema_list with = {0};
-    schema_list without = {0};
-    schema_list any = {0};
+    query_terms terms = {0};
     bool listed = true;
     if (system->rows.cells.grid) return true;
     bool has_rows = system->body.observes || (system->body.scripted && !system->body.once);
@@ -133,16 +131,14 @@ static bool make_query(store *store, struct system *system) {
             term->uses & (USE_READ | USE_WRITE | USE_OPTIONAL | USE_ADDED | USE_CHANGED |
                           (system->body.scripted ? USE_WHERE : 0)))
             listed &= VECTOR_PUSH(&store->memory, &system->rows.sparse, term->schema);
-        if (term->uses & USE_ANY) listed &= VECTOR_PUSH(&store->memory, &any, term->schema);
+        if (term->uses & USE_ANY) listed &= VECTOR_PUSH(&store->memory, &terms.any, term->schema);
         /* Under `removed` too, a component need not be there to be under `added` or `changed`. */
         if (term->uses & USES_MATCHING && !(term->uses & USE_REMOVED))
-            listed &= VECTOR_PUSH(&store->memory, &with, term->schema);
-        if (term->uses & USE_WITHOUT) listed &= VECTOR_PUSH(&store->memory, &without, term->schema);
+            listed &= VECTOR_PUSH(&store->memory, &terms.with, term->schema);
+        if (term->uses & USE_WITHOUT)
+            listed &= VECTOR_PUSH(&store->memory, &terms.without, term->schema);
     }
-    if (listed && has_rows) system->rows.query = query_find(store, &with, &without, &any);
-    VECTOR_FREE(&store->memory, &with);
-    VECTOR_FREE(&store->memory, &without);
-    VECTOR_FREE(&store->memory, &any);
+    system->rows.query = query_find(store, &terms, listed && has_rows);
     if (!listed) return FAIL_MEMORY(&store->error);
     if (!has_rows && system->def.order) return FAIL(&store->error, "it has no rows to order");
     return !has_rows || system->rows.query;

@@ -322,8 +322,7 @@ void tick_pass_on(const neap_world *old, neap_world *new_world) {
     new_world->time.ticks_begun++;
     VECTOR_EACH (each, &old->systems.all) {
         const struct system *was = *each;
-        struct system *now =
-            map_get(&new_world->systems.names.full, was->def.name, strlen(was->def.name));
+        struct system *now = systems_get(new_world, was->def.name);
         if (!now || was->state.finished != old->time.ticks_begun) continue;
         now->state.finished = new_world->time.ticks_begun;
         now->state.blocked = was->state.blocked;

@@ -73,6 +73,17 @@ neap_world *world_create(const neap_world_def *def, const addon_hooks *addon, ne
     return NULL;
 }
 
+void world_reclaim(neap_world *world) {
+    store *store = world_store(world);
+    if (memory_used(&store->memory) <= store->memory.limit / 2) return;
+    structure_trim(&world->structure);
+    /* Enough for any pass that is not switched off. */
+    store->strings.debt = SIZE_MAX / 4;
+    world_collect_strings(world);
+    store->strings.debt = 0;
+    while (store->strings.unswept) strings_sweep(&store->memory, &store->strings);
+}
+
 neap_status world_finish(neap_world *world, neap_error *error) {
     /* Nobody can ask for the list of failures afterwards, so the first is returned. */
     world->failures.on_error = NEAP_STOP;

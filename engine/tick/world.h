@@ -116,6 +116,10 @@ static inline void world_collect_strings(neap_world *world) {
         collect_strings(&world->collector, &world->structure, &world->sync_queue);
 }
 
+/* Between ticks, if the world has over half of the memory that it may: frees at once all that
+ * collection and trimming would free in time. */
+void world_reclaim(neap_world *world);
+
 neap_world *world_create(const neap_world_def *def, const addon_hooks *addon, neap_error *error);
 
 /* Readies a context for a thread that runs this world's bodies. */

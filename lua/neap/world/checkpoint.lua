@@ -146,7 +146,7 @@ local function attempt(state, body)
   local ok, problem = pcall(declare_and_finalize, state, body, not is_nested)
   state.has_checkpoint = is_nested
   if not ok and state.handle then
-    local undone, cause = pcall(restore, state, before, saved)
+    local undone, cause = extending.try_undoing(state, restore, state, before, saved)
     if not undone then problem = ("%s\nand what it did could not all be undone: %s"):format(problem, cause) end
   end
   C.neap_bridge_checkpoint_free(state.bridge, saved)

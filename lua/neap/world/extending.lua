@@ -37,6 +37,17 @@ function extending.clear_caches(state)
   state.published_schemas = nil
 end
 
+---As pcall, for a function that puts the world back. It has room to, even if the world is at `max_memory`.
+---@param state neap.State
+---@param undo function
+---@return boolean, any
+function extending.try_undoing(state, undo, ...)
+  local was_undoing = C.neap_bridge_overdraw(state.bridge, true)
+  local undone, cause = pcall(undo, ...)
+  C.neap_bridge_overdraw(state.bridge, was_undoing)
+  return undone, cause
+end
+
 local function update_indexes(state, schema)
   for _, index in ipairs(schemas.list(state, "index")) do
     for i, part in ipairs(index.parts) do
@@ -113,7 +124,7 @@ local function reshape(state, old, added)
   state.variables.is_redeclaring = true
   local ok, problem = pcall(attempt, added)
   if not ok then
-    local undone, cause = pcall(attempt, old.added)
+    local undone, cause = extending.try_undoing(state, attempt, old.added)
     if not undone then problem = ("%s\nand the world's entities could not be put back: %s"):format(problem, cause) end
   end
   state.variables.is_redeclaring = nil

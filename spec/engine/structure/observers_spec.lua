@@ -31,6 +31,17 @@ describe("an observer", function()
 
   local function spawn(n) return world:spawn { Value = { n = n } } end
 
+  it("keeps nothing of a spawn_many that was taken back", function()
+    observe {}
+    support.fails(function()
+      world:spawn_many(2, { Value = {} }, function() error "no" end)
+    end, "no")
+    local later = world:spawn { A = {} }
+    spawn(1)
+    world:add(later, "Value", { n = 2 })
+    assert.equal("+1 +2", step())
+  end)
+
   it("is told when an entity starts and stops matching, however that comes about", function()
     local ids = { spawn(1), spawn(2) }
     observe { without = { "A" } }

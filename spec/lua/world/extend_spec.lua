@@ -166,6 +166,17 @@ describe("world:extend", function()
     assert.equal(hash, world:hash())
   end)
 
+  it("keeps the entities of a world that has no room to load them again", function()
+    world = support.world { max_memory = 4e6 }
+    world:component("Unit", { bag = { "list", of = "f64" } })
+    while world:stats().memory < 3e6 do
+      world:spawn { Unit = { bag = { 1, 2, 3, 4, 5, 6, 7, 8, 9, world:count() } } }
+    end
+    local hash = world:hash()
+    fails(function() world:extend("Unit", { notes = { "f64", count = 100 } }) end, "out of memory")
+    assert.equal(hash, world:hash())
+  end)
+
   it("lets the component be declared again, and the same extension be made again", function()
     world:extend("Unit", ARMOUR)
     world:extend("Unit", ARMOUR)

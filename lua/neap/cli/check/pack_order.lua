@@ -72,9 +72,10 @@ end
 
 local function drawing_from(state, draws, setup)
   return function(...)
-    local before = C.neap_bridge_swap_draws(state.bridge, draws)
+    local before = C.neap_bridge_draws(state.bridge)
+    C.neap_bridge_set_draws(state.bridge, draws)
     setup(...)
-    C.neap_bridge_swap_draws(state.bridge, before)
+    C.neap_bridge_set_draws(state.bridge, before)
   end
 end
 
