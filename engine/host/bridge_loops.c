@@ -130,7 +130,8 @@ static bool track(lua_vm *vm, const neap_cursor *cursor, span rows, const schema
     if (!vm->loops[0].own || vm->loops[0].cursor != cursor || !vm->running->rows.target ||
         vm->running->run.edits)
         return vm_check(vm, context_edit(context, rows.chunk, schema));
-    return change_tracker_add_rows(context->scratch.memory, &context->tracker, rows, schema) ||
+    return change_tracker_add_rows(context->scratch.memory, &context->tracker, rows.chunk,
+                                   rows.begin, rows.count, schema) ||
            FAIL_MEMORY(vm->error);
 }
 

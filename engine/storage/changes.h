@@ -38,27 +38,54 @@ void changes_stamp(span rows, uint32_t column, uint32_t clock);
 /* Stamps a watched resource if it differs from when this was last called. */
 void changes_note_resource(schema *resource);
 
+enum {
+    /* Rows that are copied to be compared afterwards should still be in the nearest cache then,
+     * with room beside them for the next slice. */
+    WATCHED_SLICE = 384,
+    MOST_COMING = 8
+};
+
+/* Copying, the body and comparing take turns on slices too short for the processor to see what
+ * comes next. So the next slice's columns are prefetched, a little with each step of comparing. */
+typedef struct coming_columns {
+    uint32_t count;
+    uint32_t sizes[MOST_COMING]; /* of a row */
+    uintptr_t starts[MOST_COMING];
+} coming_columns;
+
 /* Copies of the rows that one thread is about to write. */
 typedef struct change_tracker {
     VECTOR(struct tracked_rows) entries;
     bytes copies;
     VECTOR(uint32_t) newest; /* by chunk id: 1 + its newest whole-chunk entry */
+    coming_columns coming;
 } change_tracker;
 
 typedef struct tracked_rows {
-    span rows;
+    chunk *chunk;
+    uint32_t begin, count;
     const schema *schema;
-    size_t copy;    /* an offset in `copies` */
-    uint32_t older; /* 1 + the chunk's previous entry, or 0 */
+    uint8_t *const *arrays; /* the chunk's, from that of the component's first field */
+    size_t copy;            /* an offset in `copies` */
+    uint32_t older;         /* 1 + the chunk's previous entry, or 0 */
 } tracked_rows;
 
 /* Call before rows of a watched component are written. False if memory ran out. */
-bool change_tracker_add_rows(memory *memory, change_tracker *tracker, span rows,
-                             const schema *schema);
+bool change_tracker_add_rows(memory *memory, change_tracker *tracker, chunk *chunk, uint32_t begin,
+                             uint32_t count, const schema *schema);
 
 /* The same for a whole chunk, unless it is already in the tracker. */
 bool change_tracker_add_chunk(memory *memory, change_tracker *tracker, chunk *chunk,
                               const schema *schema);
+
+/* Has the next flush prefetch the slice that follows a whole one, of which this is a column. */
+static inline void change_tracker_expect(change_tracker *tracker, const void *column,
+                                         uint32_t size) {
+    coming_columns *coming = &tracker->coming;
+    if (coming->count == MOST_COMING) return;
+    coming->sizes[coming->count] = size;
+    coming->starts[coming->count++] = (uintptr_t)column + (size_t)size * WATCHED_SLICE;
+}
 
 /* Stamps the rows that differ from their copies, and empties the tracker. */
 void change_tracker_flush(const store *store, change_tracker *tracker);

@@ -56,24 +56,37 @@ static void lay_out(chunk *chunk, uint8_t *array, uint32_t capacity) {
     chunk->end = array;
 }
 
-/* Moves the chunk to a new block, with room for `chunks` like it. None may follow it in its old. */
-static bool give_block(store *store, chunk *chunk, uint32_t capacity, size_t chunks) {
-    const size_t size = chunk_size(chunk->table, capacity) * chunks + CACHE_LINE;
+/* Moves `count` neighbouring chunks to a new block, which has room for `room` like them. None may
+ * follow the last in its old block. */
+static bool give_block(store *store, chunk *const *chunks, size_t count, uint32_t capacity,
+                       size_t room) {
+    const size_t each = chunk_size(chunks[0]->table, capacity), size = each * room + CACHE_LINE;
     uint8_t *block = memory_resize(&store->memory, NULL, size);
     if (!block) return FAIL_MEMORY(&store->error);
     machine_prefer_huge_pages(block, size);
-    lay_out(chunk, align_to_line(block), capacity);
-    memory_free(&store->memory, chunk->block);
-    chunk->block = block;
-    chunk->block_end = block + size;
-    change_rows(store, chunk, 0);
+    for (size_t i = count; i--;) {
+        lay_out(chunks[i], (uint8_t *)align_to_line(block) + each * i, capacity);
+        memory_free(&store->memory, chunks[i]->block);
+        chunks[i]->block = i ? NULL : block;
+        chunks[i]->block_end = block + size;
+    }
+    change_rows(store, chunks[0], 0);
     return true;
 }
 
+/* How many of the `wanted` chunks one block is to be for. */
+static size_t block_room(const store *store, size_t chunk_size, size_t wanted) {
+    if (wanted > BLOCK_LIMIT / chunk_size + 1) wanted = BLOCK_LIMIT / chunk_size + 1;
+    return memory_allows(&store->memory, (wanted + 1) * chunk_size) ? wanted : 1;
+}
+
 bool table_repack(store *store, table *table, size_t first) {
-    for (size_t i = table->chunks.count; i-- > first;)
-        if (!give_block(store, table->chunks.items[i], table->chunks.items[i]->capacity, 1))
+    for (size_t end = table->chunks.count, count; end > first; end -= count) {
+        const uint32_t capacity = table->chunks.items[0]->capacity;
+        count = block_room(store, chunk_size(table, capacity), end - first);
+        if (!give_block(store, table->chunks.items + end - count, count, capacity, count))
             return false;
+    }
     return true;
 }
 
@@ -86,10 +99,8 @@ static bool find_room(store *store, chunk *made, uint32_t capacity, size_t wante
         made->block_end = last->block_end;
         return true;
     }
-    size_t chunks = wanted > had / 4 ? wanted : had / 4;
-    if (chunks > BLOCK_LIMIT / size + 1) chunks = BLOCK_LIMIT / size + 1;
-    if (!memory_allows(&store->memory, (chunks + 1) * size)) chunks = 1;
-    return give_block(store, made, capacity, chunks);
+    return give_block(store, &made, 1, capacity,
+                      block_room(store, size, wanted > had / 4 ? wanted : had / 4));
 }
 
 void chunk_point_at_shared(chunk *chunk) {
@@ -145,7 +156,7 @@ static bool grow(store *store, table *table, size_t rows) {
     if (needed > had && !memory_allows(&store->memory, (needed - had) * chunk_size(table, first)))
         return FAIL_MEMORY(&store->error);
     if (had && table->chunks.items[0]->capacity < first &&
-        !give_block(store, table->chunks.items[0], first, 1))
+        !give_block(store, table->chunks.items, 1, first, 1))
         return false;
     while (table->chunks.count < needed) {
         if (add_chunk(store, table, first, needed - table->chunks.count)) continue;

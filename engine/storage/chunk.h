@@ -62,8 +62,7 @@ void table_trim(store *store, table *table, size_t keep);
 /* Gives back what a table that has shrunk no longer needs. Its arrays may move. */
 void table_tidy(store *store, table *table);
 
-/* Moves each chunk from `first` on to a block of its own, with the table's strides as they now are.
- */
+/* Moves the chunks from `first` on to new blocks, with the table's strides as they now are. */
 bool table_repack(store *store, table *table, size_t first);
 
 /* Points the columns of shared fields at the values that the chunk's table holds. */

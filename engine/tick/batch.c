@@ -8,9 +8,6 @@
 #include "tick/trace.h"
 
 enum {
-    /* Rows that are copied to be compared afterwards should still be in the nearest cache then,
-     * with room beside them for the next slice. */
-    WATCHED_SLICE = 384,
     ROWS_AHEAD = 4 /* how early the rows of an order are asked for */
 };
 
@@ -48,24 +45,20 @@ static bool track_writes(context *context, const struct system *system) {
         if (!(term->uses & USE_WRITE) || !schema->watched || schema->kind != KIND_COMPONENT)
             continue;
         const span slice = span_for(context->slice, schema);
-        if (system->run.edits ? !context_edit(context, slice.chunk, schema)
-                              : !change_tracker_add_rows(context->scratch.memory, &context->tracker,
-                                                         slice, schema))
+        if (system->run.edits
+                ? !context_edit(context, slice.chunk, schema)
+                : !change_tracker_add_rows(context->scratch.memory, &context->tracker, slice.chunk,
+                                           slice.begin, slice.count, schema))
             return FAIL_MEMORY(&context->error);
     }
     return true;
 }
 
-/* Copying, the kernel and comparing take turns on runs too short for the processor to see what
- * comes next. So the next slice is asked for, to arrive while this one is compared. */
-static void prefetch_next(const context *context, const bound_list *columns) {
+static void expect_next(context *context, const bound_list *columns) {
     for (uint32_t i = 0; i < columns->count; i++) {
-        const bound *b = &columns->items[i];
-        const uintptr_t start = (uintptr_t)context->batch.columns[i];
-        if (!start || !b->field || b->field->is_array) continue;
-        const size_t size = (size_t)b->field->size * WATCHED_SLICE;
-        for (size_t at = size; at < 2 * size; at += CACHE_LINE)
-            __builtin_prefetch((const void *)(start + at));
+        const field *field = columns->items[i].field;
+        if (context->batch.columns[i] && field && !field->is_array)
+            change_tracker_expect(&context->tracker, context->batch.columns[i], field->size);
     }
 }
 
@@ -82,7 +75,7 @@ static inline __attribute__((always_inline)) void call_slice(context *context,
     else
         context_fail(context, 0);
     if (!context->tracker.entries.count || system->run.edits) return;
-    if (slice.count == WATCHED_SLICE) prefetch_next(context, &system->run.binding.columns);
+    if (slice.count == WATCHED_SLICE) expect_next(context, &system->run.binding.columns);
     change_tracker_flush(store, &context->tracker);
 }
 
