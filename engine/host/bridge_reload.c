@@ -41,6 +41,10 @@ bool neap_bridge_checkpoint_restore(neap_bridge *bridge, void *checkpoint) {
     return checkpoint_restore(checkpoint, bridge->world);
 }
 
+bool neap_bridge_checkpoint_restore_data(neap_bridge *bridge, void *checkpoint) {
+    return checkpoint_restore_data(checkpoint, bridge->world);
+}
+
 void neap_bridge_checkpoint_free(neap_bridge *bridge, void *checkpoint) {
     checkpoint_free(checkpoint, bridge->world);
 }

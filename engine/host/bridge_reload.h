@@ -23,6 +23,7 @@ void neap_bridge_transfer_end(neap_bridge *new_world);
  * world has been closed. */
 void *neap_bridge_checkpoint(neap_bridge *bridge);
 bool neap_bridge_checkpoint_restore(neap_bridge *bridge, void *checkpoint);
+bool neap_bridge_checkpoint_restore_data(neap_bridge *bridge, void *checkpoint);
 void neap_bridge_checkpoint_free(neap_bridge *bridge, void *checkpoint);
 
 #pragma GCC visibility pop

@@ -8,7 +8,7 @@
 typedef struct noted_system {
     const char *name;
     bool is_declared_off;
-    observer_queue observed; /* an observer's: only `log`, `kept` and `entered` */
+    observer_queue observed; /* an observer's: only `log`, `kept`, its size and `entered` */
 } noted_system;
 
 struct checkpoint {
@@ -24,6 +24,7 @@ struct checkpoint {
 };
 
 static bool copy_observer_queue(memory *memory, observer_queue *to, const observer_queue *from) {
+    to->kept_size = from->kept_size;
     return VECTOR_COPY(memory, &to->log, &from->log) &&
            VECTOR_COPY(memory, &to->kept, &from->kept) &&
            VECTOR_COPY(memory, &to->entered, &from->entered);
@@ -95,19 +96,38 @@ static bool order_systems(const checkpoint *self, neap_world *world) {
     return true;
 }
 
+static bool restore_queue(store *store, observer_queue *queue, const noted_system *noted) {
+    return (copy_observer_queue(&store->memory, queue, &noted->observed) &&
+            bits_reserve(&store->memory, &queue->entered, store->entities.slots.capacity)) ||
+           FAIL_MEMORY(&store->error);
+}
+
 bool checkpoint_restore(checkpoint *self, neap_world *world) {
-    store *store = world_store(world);
     if (!order_systems(self, world)) return false;
     take_back_declarations(self, world);
     if (!load_whole(world, &self->body, NULL)) return false;
     VECTOR_EACH (noted, &self->systems) {
         struct system *system = systems_get(world, noted->name);
         system->state.is_declared_off = noted->is_declared_off;
-        if (system->body.observes &&
-            !(copy_observer_queue(&store->memory, &system->observed, &noted->observed) &&
-              bits_reserve(&store->memory, &system->observed.entered,
-                           store->entities.slots.capacity)))
-            return FAIL_MEMORY(&store->error);
+        if (system->body.observes && !restore_queue(world_store(world), &system->observed, noted))
+            return false;
+    }
+    return true;
+}
+
+bool checkpoint_restore_data(checkpoint *self, neap_world *world) {
+    store *store = world_store(world);
+    if (!load_whole(world, &self->body, NULL)) return false;
+    VECTOR_EACH (each, &world->systems.observers) {
+        observer_queue *queue = &(*each)->observed;
+        const noted_system *found = NULL;
+        VECTOR_EACH (noted, &self->systems)
+            if (strcmp(noted->name, (*each)->def.name) == 0) found = noted;
+        observer_queue_reset(queue);
+        const bool is_restored = found && found->observed.kept_size == queue->kept_size
+                                     ? restore_queue(store, queue, found)
+                                     : observer_queue_enter_all(&world->structure, queue);
+        if (!is_restored) return false;
     }
     return true;
 }

@@ -16,5 +16,8 @@ checkpoint *checkpoint_take(neap_world *world);
  * and the values of the prefabs. False with the store's error set. */
 bool checkpoint_restore(checkpoint *checkpoint, neap_world *world);
 
+/* Goes back only in the data. What has been declared since stays, as if it had just been. */
+bool checkpoint_restore_data(checkpoint *checkpoint, neap_world *world);
+
 /* `world` is NULL if it has been closed. */
 void checkpoint_free(checkpoint *checkpoint, neap_world *world);

@@ -8,6 +8,7 @@ local ffi = require "ffi"
 local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
 local forward = require "neap.access.forward"
+local later_closures = require "neap.variables.later_closures"
 local libraries = require "neap.packs.libraries"
 local migrating = require "neap.world.migrating"
 local native = require "neap.base.native"
@@ -18,6 +19,7 @@ local saving = require "neap.world.saving"
 local sources = require "neap.reload.sources"
 local states = require "neap.data.state"
 local subscriptions = require "neap.access.subscriptions"
+local systems = require "neap.systems"
 local tables = require "neap.base.tables"
 local transfer = require "neap.variables.transfer"
 local upgrades = require "neap.packs.upgrades"
@@ -41,6 +43,7 @@ local C, core = native.C, native.core
 ---@field restore_views fun()? undoes forward.lua's redirection of the inactive state's views
 ---@field held neap.Held? the old code's variables and objects
 ---@field undo_modules fun()?
+---@field undo_joins function[] see later_closures.rejoiner
 local HotReload = {}
 HotReload.__index = HotReload
 
@@ -78,6 +81,9 @@ function HotReload:finish(survivor)
   local closed = survivor == self.old and self.new or self.old
   self:activate(survivor)
   C.neap_bridge_transfer_end(self.new.bridge)
+  for _, undo in ipairs(survivor == self.old and self.undo_joins or {}) do
+    undo()
+  end
   if survivor == self.old and self.held then transfer.reapply(self.old, self.held, true) end
   if survivor == self.old and self.undo_modules then self.undo_modules() end
   if closed.stop_jit_notes then closed.stop_jit_notes() end
@@ -87,7 +93,7 @@ function HotReload:finish(survivor)
   closed.systems, closed.named, closed.loops, closed.compiler, self.held = {}, {}, {}, nil, nil
   closed.variables, closed.scope, closed.hosts = variables.new(), nil, nil
   finished_count = finished_count + 1
-  if finished_count % FLUSH_INTERVAL == 0 then jit.flush() end
+  if finished_count % FLUSH_INTERVAL == 0 or survivor == self.old and self.undo_joins[1] then jit.flush() end
 end
 
 function HotReload:commit() self:finish(self.new) end
@@ -218,6 +224,18 @@ local function pass_origin(self)
   return due, saving.source_of(snapshot)
 end
 
+---What setups have declared stays as it was, but must share the variables of the new code.
+local function rejoin_variables(self)
+  local new = self.new
+  local rejoin = later_closures.rejoiner(self.old.variables.baseline, new.variables.baseline, self.undo_joins)
+  for _, entry in ipairs(declaration_log.of(new).entries) do
+    local name = not entry.entries and rejoin(entry.arguments) and (entry.subject or ""):match "^system (.*)"
+    -- A compiled or parallel body has looked at its captures already.
+    if new.declared[name] then systems.rewrite(new, name, function() end) end
+  end
+  if self.undo_joins[1] then jit.flush() end
+end
+
 local function declare_and_transfer(self, script, replaced, resume)
   local old, new, failures = self.old, self.new, self.world:failures()
   self:activate(new)
@@ -235,7 +253,10 @@ local function declare_and_transfer(self, script, replaced, resume)
   self.is_transferred = true
   self:activate(new)
   self.held = held
+  local bodies = old.variables.setup_bodies
+  if bodies then variables.hold_setup_locals(new, tables.shallow(bodies)) end
   local lines = transfer.reapply(new, held, false)
+  rejoin_variables(self)
   objects.copy_templates(new)
   new.started, new.on_pack_read, new.on_pack_open = old.started, nil, nil
   local old_log, new_log = declaration_log.of(old), declaration_log.of(new)
@@ -318,7 +339,7 @@ local function start(old, script, how, resume)
     blank:close()
     errors.fail("%s", problem)
   end
-  local self = setmetatable({ world = world, old = old, new = new, report = {} }, HotReload)
+  local self = setmetatable({ world = world, old = old, new = new, report = {}, undo_joins = {} }, HotReload)
   new.world, new.objects, new.on_pack_read, new.hot_reload, old.hot_reload =
     world, old.objects, on_pack_read, self, self
   self.keeps_old, new.options, new.chosen, new.pending_load = how.keeps_old, old.options, old.chosen, old.pending_load

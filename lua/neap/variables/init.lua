@@ -17,6 +17,7 @@ local tables = require "neap.base.tables"
 ---@field depth integer of declarations in progress
 ---@field is_dirty boolean? they had changed when the outermost began
 ---@field is_redeclaring boolean? what is being declared has its roots already
+---@field is_setting_up boolean?
 ---@field is_suspended boolean? new code is being loaded for another state, so the baseline stays
 
 ---@class neap.State
@@ -36,6 +37,24 @@ local function group_of(state) return state.pack and ('the pack "%s"'):format(st
 
 variables.group_of = group_of
 
+---Has `add` extend the baseline, and gives what it adds any loaded values that were carried for that.
+local function add_late(state, add)
+  local self = state.variables
+  if self.baseline.carried[1] and not self.loading then return require("neap.variables.transfer").rebase(state, add) end
+  add()
+end
+
+---Has the locals of setups count among the variables: see setup_locals.lua.
+---@param state neap.State
+---@param bodies table<string, function> the functions that use them so far
+function variables.hold_setup_locals(state, bodies)
+  local self = state.variables
+  local root = { group = "script", label = "the locals of setups", value = {}, stage = STAGES.acts }
+  self.roots["script\0" .. root.label], self.setup_locals = root, root.value
+  add_late(state, function() baseline.extend(self.baseline, { root }, state.hosts or {}) end)
+  self.setup_bodies = bodies
+end
+
 ---Adds a value from which the baseline's walk starts.
 ---@param state neap.State
 ---@param label string the same in every process
@@ -48,6 +67,9 @@ function variables.add_root(state, label, value, stage)
     self.roots[group .. "\0" .. label] = { group = group, label = label, value = value, stage = STAGES[stage] }
   elseif current.state ~= state then
     self.given[label] = adopt.hosts(state, value)
+  elseif self.is_setting_up and stage == "acts" and type(value) == "function" and not label:find "^setup " then
+    if not self.setup_bodies then variables.hold_setup_locals(state, {}) end
+    self.setup_bodies[state.pack and label .. " of " .. group or label] = value
   end
 end
 
@@ -152,12 +174,7 @@ function variables.note_module(state, name, module, pack)
   if self.depth > 0 then return end
   late_count = late_count + 1
   module.late = late_count
-  local function add() add_late_module(state, group_of { pack = pack }, name, module) end
-  if self.baseline.carried[1] and not self.loading then
-    require("neap.variables.transfer").rebase(state, add)
-  else
-    add()
-  end
+  add_late(state, function() add_late_module(state, group_of { pack = pack }, name, module) end)
 end
 
 ---Forgets a pack's functions. Its variables are carried once the baseline is next taken.

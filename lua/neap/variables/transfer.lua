@@ -8,6 +8,7 @@ local format = require "neap.variables.format"
 local modules = require "neap.code.modules"
 local objects = require "neap.data.objects"
 local restore = require "neap.variables.restore"
+local setup_locals = require "neap.variables.setup_locals"
 local unsaved = require "neap.variables.unsaved"
 local variables = require "neap.variables"
 local C = require("neap.base.native").C
@@ -51,7 +52,8 @@ function transfer.write(state, pointer, count, hashing)
   local list = object_list(state, pointer, count)
   if count > 0 then variables.name_hosts(state) end
   local self = state.variables
-  local bytes, notes, anchors = encode.state(self.baseline, list, hashing and "hash" or "save")
+  local mode = hashing and "hash" or "save"
+  local bytes, notes, anchors = setup_locals.with(state, encode.state, self.baseline, list, mode)
   if not hashing then
     self.report, self.anchored = notes, { baseline = self.baseline, anchors = anchors, objects = {}, size = #bytes }
     for i = 1, self.lists_objects and count or 0 do
@@ -69,7 +71,7 @@ end
 function transfer.share(state, pointer, count, has_others)
   local self = state.variables
   if not (has_others or self.anchored.anchors.has_private) then return "" end
-  return (encode.state(self.baseline, object_list(state, pointer, count), "share"))
+  return (setup_locals.with(state, encode.state, self.baseline, object_list(state, pointer, count), "share"))
 end
 
 local function anchors_of(self)
@@ -151,6 +153,7 @@ function transfer.place(state, again)
     local anchors = anchors_of(self)
     if not again then unload_later_modules(state, self.loading, anchors) end
     self.report = restore.put(self.baseline, self.loading, { again = again, anchors = anchors, keeps_code = true })
+    setup_locals.put(state)
     for _, line in ipairs(self.loading.notes) do
       table.insert(self.report, line)
     end
@@ -198,7 +201,7 @@ function transfer.extract(state, with_objects)
   if handles[1] then variables.name_hosts(state) end
   local list = { count = #handles, name = function() return "an object" end }
   function list.get(i) return handles[i], values[handles[i]] end
-  local bytes, notes, anchors = encode.state(state.variables.baseline, list, "carry")
+  local bytes, notes, anchors = setup_locals.with(state, encode.state, state.variables.baseline, list, "carry")
   return { bytes = bytes, notes = notes, anchors = anchors }
 end
 
@@ -215,7 +218,9 @@ function transfer.reapply(state, held, is_same_code)
   for i, handle in ipairs(image.objects.keys) do
     if values[i] ~= nil then objects.replace(state.objects, handle, values[i]) end
   end
-  return restore.put(base, image, { anchors = held.anchors, keeps_code = is_same_code })
+  local report = restore.put(base, image, { anchors = held.anchors, keeps_code = is_same_code })
+  setup_locals.put(state)
+  return report
 end
 
 ---Resets the variables to their declared values, takes a new baseline, and then reapplies their changes. Values that

@@ -137,20 +137,45 @@ local function declare_and_finalize(state, body, is_outermost)
   if not ok then error(problem, 0) end
 end
 
-local function attempt(state, body)
-  local before = take(state)
-  local saved = C.neap_bridge_checkpoint(state.bridge)
+---Calls `body` with a checkpoint of the core's, and whether there is another already.
+local function with_checkpoint(state, body)
+  local saved, is_nested = C.neap_bridge_checkpoint(state.bridge), state.has_checkpoint
   if saved == nil then errors.native(state) end
-  local is_nested = state.has_checkpoint
   state.has_checkpoint = true
-  local ok, problem = pcall(declare_and_finalize, state, body, not is_nested)
+  local ok, problem = pcall(body, saved, is_nested)
   state.has_checkpoint = is_nested
-  if not ok and state.handle then
-    local undone, cause = extending.try_undoing(state, restore, state, before, saved)
-    if not undone then problem = ("%s\nand what it did could not all be undone: %s"):format(problem, cause) end
-  end
   C.neap_bridge_checkpoint_free(state.bridge, saved)
   if not ok then error(problem, 0) end
+end
+
+local function attempt(state, body)
+  local before = take(state)
+  with_checkpoint(state, function(saved, is_nested)
+    local ok, problem = pcall(declare_and_finalize, state, body, not is_nested)
+    if not ok and state.handle then
+      local undone, cause = extending.try_undoing(state, restore, state, before, saved)
+      if not undone then problem = ("%s\nand what it did could not all be undone: %s"):format(problem, cause) end
+    end
+    if not ok then error(problem, 0) end
+  end)
+end
+
+---Calls a function, and then puts back the world's data and variables. What it has declared stays.
+---@param state neap.State
+---@param body fun()
+function checkpoint.keep_data(state, body)
+  local transfer = require "neap.variables.transfer"
+  local held = transfer.extract(state, true)
+  with_checkpoint(state, function(saved)
+    local ok, problem = pcall(body)
+    if state.handle then
+      if not C.neap_bridge_checkpoint_restore_data(state.bridge, saved) then errors.native(state) end
+      states.show_origin(state)
+      transfer.reapply(state, held, true)
+      objects.copy_templates(state)
+    end
+    if not ok then error(problem, 0) end
+  end)
 end
 
 ---Calls a function that declares. If it raises, so does this, with the world as it was.

@@ -8,6 +8,7 @@ local names = require "neap.systems.names"
 local origin = require "neap.data.origin"
 local pack_data = require "neap.data.pack_data"
 local params = require "neap.world.params"
+local setups = require "neap.world.setups"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 local upgrades = require "neap.packs.upgrades"
@@ -35,10 +36,7 @@ function resuming.origin_of(state)
   for name in pairs(state.origin.removed) do
     now.removed[name] = not state.declared[name] or nil
   end
-  now.in_setup = {}
-  for name in pairs(state.origin.in_setup) do
-    now.in_setup[name] = state.declared[name] and true
-  end
+  now.in_setup = setups.record(state)
   for name, value in pairs(now.params) do
     if type(value) == "string" and state.params[name] then
       now.params[name] = origin.record(state.params[name].value)
@@ -141,7 +139,7 @@ local FOREIGN_LIMIT, ENTRY_BYTES = 2 ^ 20, 64
 ---@param failure string how the message starts
 function resuming.check_foreign(state, saved, failure)
   local size, is_more = 0, false
-  for _, kind in ipairs { "params", "removed" } do
+  for _, kind in ipairs { "params", "removed", "in_setup" } do
     local all = tables.shallow(state.origin[kind])
     for name, value in pairs(saved[kind]) do
       is_more, all[name] = is_more or all[name] == nil, all[name] or value
@@ -177,6 +175,7 @@ end
 function resuming.adopt(state, saved, report)
   local own = state.origin
   resuming.adopt_params(state, saved)
+  setups.adopt(state, saved)
   own.packs, own.versions = tables.shallow(saved.packs), tables.shallow(saved.versions)
   own.data, own.migrated = tables.shallow(saved.data), upgrades.versions_of(saved)
   own.systems, own.versions[""] = tables.shallow(saved.systems), own.versions[""] or 0
@@ -252,21 +251,22 @@ function resuming.new_packs(state, saved, path, report)
   return new
 end
 
----Runs the pending setups ahead of a load, if the save has a system that a setup declared and the world lacks it. The
----load then replaces the data that they made.
+---Runs the pending setups ahead of a load, if the save's had declared something that the world lacks. The load then
+---replaces the data that they made. Those of a pack that is new to the save go on waiting.
 ---@param state neap.State
 ---@param saved neap.Origin
 function resuming.declare_from_setups(state, saved)
-  local is_lacking = false
-  for name in pairs(saved.in_setup) do
-    is_lacking = is_lacking or not state.declared[name]
-  end
-  if not (is_lacking and state.setups[1]) then return end
+  if not (state.setups[1] and setups.are_needed(state, saved)) then return end
   resuming.adopt_params(state, saved)
-  local path = state.pending_load
-  state.pending_load = nil
+  local path, due, waiting = state.pending_load, {}, {}
+  for _, setup in ipairs(state.setups) do
+    local pack = state.packs.setups[setup]
+    table.insert(pack and not saved.packs[pack.name] and waiting or due, setup)
+  end
+  state.pending_load, state.setups = nil, due
   local ok, problem = pcall(World.start, state.world)
   state.pending_load = path
+  table.move(waiting, 1, #waiting, #state.setups + 1, state.setups)
   if not ok then error(problem, 0) end
   states.idle(state.world, "load")
 end
@@ -284,15 +284,12 @@ function resuming.take_setup(state, setup)
   return state.origin.packs[pack.name] == nil
 end
 
----Notes that the data of a pack which is being unloaded has what its setups made, as a save's would. They must run
----again all the same if they declared a system.
+---Notes that the data of a pack which is being unloaded has what its setups made, as a save's would.
 ---@param state neap.State
 ---@param name string
 function resuming.note_unloading(state, name)
   local pack = state.packs.loaded[name]
-  for system in pairs(state.origin.in_setup) do
-    if state.declared[system] and state.declared[system].pack == name then return end
-  end
+  setups.take_out(state, name)
   for _, setup in ipairs(state.pack_setups or {}) do
     if pack and state.packs.setups[setup] == pack then state.origin.packs[name] = pack.version end
   end

@@ -11,11 +11,11 @@ local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local resuming = require "neap.world.resuming"
 local script_file = require "neap.variables.script_file"
+local setups = require "neap.world.setups"
 local states = require "neap.data.state"
 local stepping = require "neap.world.stepping"
 local subscriptions = require "neap.access.subscriptions"
 local systems = require "neap.systems"
-local tables = require "neap.base.tables"
 local text = require "neap.base.text"
 local variables = require "neap.variables"
 local C, core = native.C, native.core
@@ -40,8 +40,7 @@ function World:use(script)
     local advice = type(script) == "string" and "; world:reload takes the path of one" or ""
     errors.fail("a script must return a function(world), not %s%s", errors.show(script), advice)
   end
-  local body = adopt.given(state, script)
-  script_file.claim(state, script)
+  local body = adopt.given(state, script_file.claim(state, script))
   table.insert(state.script_files, debug.getinfo(script, "S").source:match "^@(.*)" or "")
   checkpoint.declare(state, function()
     local how = { stream = variables.numbered(state, "script"), declares = true }
@@ -59,14 +58,6 @@ function World:setup(body)
   state.setups[#state.setups + 1] = variables.adopt(state, variables.numbered(state, "setup"), body)
 end
 
-local function run_setup(state, setup)
-  local before = tables.shallow(state.declared)
-  current.call(state, AS_SETUP, setup, state.world)
-  for name in pairs(state.declared) do
-    if not before[name] then state.origin.in_setup[name] = true end
-  end
-end
-
 ---Runs the pending setups; or loads the save of the option `load`, with its report on stderr.
 function World:start()
   local state = states.idle(self, "start")
@@ -76,7 +67,11 @@ function World:start()
   end
   while state.setups[1] do
     local setup = table.remove(state.setups, 1)
-    if resuming.take_setup(state, setup) then run_setup(state, setup) end
+    if resuming.take_setup(state, setup) then
+      setups.run(state, setup)
+    elseif setups.are_needed(state, state.origin, state.packs.setups[setup].name) then
+      setups.redeclare(state, setup)
+    end
   end
   for name in pairs(state.packs.loaded) do
     state.origin.packs[name] = nil

@@ -59,6 +59,119 @@ describe("setups", function()
     support.contains(support.world():use(units):load(path)[1], 'dropped: the state of system "age"')
   end)
 
+  it("that patched a system run before a load too, but not those of a new pack", function()
+    local function patching(world)
+      units(world)
+      world:system { name = "score", write = { "Score" }, run = function() end }
+      local function count(ctx) ctx.res.Score.n = ctx.res.Score.n + 1 end
+      world:setup(function()
+        world:patch("score", function(system) system.run = count end)
+      end)
+    end
+    local folder = support.folder "late"
+    support.write(
+      folder .. "/pack.lua",
+      [[return { name = "late", version = "1.0", declare = function(world)
+        world:setup(function() world:spawn { Unit = {} } world:system { name = "s", run = function() end } end)
+      end }]]
+    )
+    local first, loaded = support.world():use(patching), support.world():use(patching)
+    first:step(2)
+    loaded:pack(folder)
+    loaded:load(save(first))
+    loaded:step()
+    assert.same({ 3, 4 }, { loaded.res.Score.n, loaded:count { with = { "Unit" } } })
+  end)
+
+  it("that declared a system leave it the script's variables through a reload, also one that fails", function()
+    local text = [[local n, log = 0, {}
+      local function count() n = n + 1 end
+      return function(world)
+        world:setup(function()
+          local function note() log[#log + 1] = n end
+          world:system { name = "count", run = count }
+          world:system { name = "note", run = function() note() end }
+        end)
+        world:metric("both", function() return n * 10 + #log end)
+        if not %s then world:migrate(1, function() error "no" end) end
+      end]]
+    local path, world = support.folder() .. "/s.lua", support.world()
+    for turn, is_good in ipairs { true, true, false, true } do
+      assert.equal(is_good, (pcall(world.reload, world, support.write(path, text:format(is_good)))))
+      world:step()
+      assert.equal(turn * 11, world:measure().both)
+    end
+  end)
+
+  it("that declared a system have their locals saved, rolled back and reloaded", function()
+    local function script(world)
+      units(world)
+      world:setup(function()
+        local count, log, step = 0, {}, math.random(1e6)
+        local function note() log[#log + 1] = count end
+        local function tally(ctx)
+          count = count + 1
+          note()
+          ctx.res.Score.n = count * 10 + #log
+        end
+        local function age(e) e.Unit.age = e.Unit.age + step + #log end
+        world:system { name = "tally", write = { "Score" }, run = tally }
+        world:system { name = "age", write = { "Unit" }, each = age, parallel = true, compile = false }
+      end)
+    end
+    local first, loaded = support.world():use(script), support.world({ seed = 9 }):use(script)
+    first:step(2)
+    local snapshot, hash = first:snapshot(), first:hash()
+    first:step(2)
+    first:restore(snapshot)
+    assert.same({ {}, hash }, { first:reload(script), first:hash() })
+    assert.same({}, loaded:load(save(first)))
+    first:step()
+    loaded:step()
+    assert.same({ 33, first:hash() }, { loaded.res.Score.n, loaded:hash() })
+  end)
+
+  it("of a pack that is back declare their systems again, with their ids, and change no data", function()
+    local folder = support.folder "camps"
+    support.write(
+      folder .. "/pack.lua",
+      [[local made = 0
+      return { name = "camps", version = "1.0", declare = function(world)
+        world:component("Camp", { n = "u32", seen = "u32", made = "u32" })
+        world:setup(function()
+          local camp = world:spawn { Camp = {} }
+          made = made + 1
+          world:system { name = "grow", edit = { "Camp" }, run = function(ctx)
+            local own = ctx:get(camp, "Camp")
+            own.n, own.made = own.n + 1, made
+          end }
+          world:observe { name = "see", write = { "Camp" }, enter = function(e) e.Camp.seen = e.Camp.seen + 1 end }
+        end)
+      end }]]
+    )
+    local function check(world, turn, seen)
+      world:pack(folder)
+      world:step()
+      assert.equal(1, world:count())
+      world:each({ read = { "Camp" } }, function(e)
+        assert.same({ turn, seen or turn, 1 }, { e.Camp.n, e.Camp.seen, e.Camp.made })
+      end)
+    end
+    local world = support.world()
+    world:despawn(world:spawn {})
+    for turn = 1, 3 do
+      check(world, turn)
+      world:unload_pack "camps"
+    end
+    local without, with, late = support.world(), support.world(), support.world()
+    without:load(save(world))
+    late:load(save(without))
+    check(late, 4)
+    with:pack(folder)
+    with:load(save(without))
+    check(with, 4, 3)
+  end)
+
   it("of a pack don't run again on the data that unloading it kept, unless that is purged", function()
     local folder = support.folder "camps"
     support.write(

@@ -48,6 +48,39 @@ describe("the locals at the top of a script's file that the host has loaded", fu
     end)
   end
 
+  for name, loader in pairs {
+    dofile = dofile,
+    require = function(path)
+      local before = package.path
+      package.path = path:gsub("game.lua$", "?.lua")
+      local script = require "game"
+      -- The first world to use it looks for its file.
+      support.world():use(script)
+      package.path, package.loaded.game = before, nil
+      return script
+    end,
+  } do
+    it("are each world's own, and start afresh, when several use one function: by " .. name, function()
+      local text = (name == "require" and "local _ = ... " or "") .. GAME:gsub("local function note", "function note")
+      package.loaded.counting_input = { presses = {} }
+      local script = loader(support.write(support.folder() .. "/game.lua", text))
+      local first, note = support.world():use(script), _G.note
+      local snapshot = first:snapshot()
+      first:step(2)
+      local second = support.world():use(script)
+      second:step(2)
+      assert.same({ 6, 6, first:hash() }, { first:measure().count, second:measure().count, second:hash() })
+      first:restore(snapshot)
+      second:reload(script)
+      second:step()
+      assert.same({ { count = 0, seen = 0 }, { count = 14, seen = 3 } }, { first:measure(), second:measure() })
+      first:close()
+      assert.same({ count = 0, seen = 0 }, support.world():use(script):measure())
+      assert.equal(note, _G.note)
+      _G.note = nil
+    end)
+  end
+
   it("stay the host's if the file returns more than the script", function()
     local text = "local log = {} local function rules(world) world:system { name = 's', run = function() %s end } end\n"
       .. "return { log = function() return log end, rules = rules }"
