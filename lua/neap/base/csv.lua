@@ -27,13 +27,14 @@ end
 function csv.unguarded(given) return given:byte() == 39 and given:match "^'([%s']*[=+%-@].*)" or given end
 
 ---@param values any[]
----@return string[]
-function csv.cells(values)
+---@param ending string? in place of the line's end
+---@return string
+function csv.line(values, ending)
   local cells = {}
   for i, value in ipairs(values) do
     cells[i] = csv.cell(value)
   end
-  return cells
+  return table.concat(cells, ",") .. (ending or "\n")
 end
 
 ---The cells of a line that Neap wrote, as they are written there.

@@ -23,7 +23,7 @@ local C = require("neap.base.native").C
 ---@field variants table<string, true> the names of its libraries
 ---@field count integer of those
 ---@field system neap.System? that last had the name
----@field image neap.Image? of its last translation
+---@field image neap.DataImage? of its last translation
 ---@field hints table what its translations have seen in captured data
 ---@field problem string? why it last didn't translate
 

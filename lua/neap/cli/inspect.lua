@@ -125,7 +125,7 @@ local function show_table(args)
   local names, left_out = table_rows.names(state, declared)
   if left_out[1] then text.complain("objects are left out; --entity shows " .. table.concat(left_out, ", ")) end
   local function put(lines) files.put("to stdout", io.stdout, table.concat(lines)) end
-  put { table.concat(csv.cells(names), ","), "\n" }
+  put { csv.line(names) }
   table_rows.writer(names)(state, declared, "", put)
   return 0
 end

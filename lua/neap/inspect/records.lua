@@ -11,7 +11,7 @@ local views = require "neap.access.views"
 
 local records = {}
 
----@class neap.Subject
+---@class neap.Selection
 ---@field id number? an entity's; without one, `schema` is a resource or a grid
 ---@field at number[]? a cell's coordinates
 ---@field schema neap.Schema?
@@ -31,9 +31,9 @@ function records.member(schema, name)
 end
 
 ---Narrows a subject that has a schema to what a path such as ".home.x" or ".slots[2]" names.
----@param subject neap.Subject
+---@param subject neap.Selection
 ---@param path string
----@return neap.Subject
+---@return neap.Selection
 function records.narrow(subject, path)
   local name, index, part = path:match "^%.(.-)%[(%d+)%]%.?(.*)$"
   name = name or path:match "^%.(.*)"
@@ -53,7 +53,7 @@ function records.narrow(subject, path)
 end
 
 ---What a subject with an index is called, and what describes it.
----@param subject neap.Subject
+---@param subject neap.Selection
 ---@return string
 ---@return any
 function records.element(subject)
@@ -62,7 +62,7 @@ function records.element(subject)
 end
 
 ---Where a subject with an index is in the value of its array or list: a table, if there is one, and a key.
----@param subject neap.Subject
+---@param subject neap.Selection
 ---@param list table
 ---@return table?
 ---@return any
@@ -106,7 +106,7 @@ local function fields_of(subject, record, value)
 end
 
 ---@param session neap.Inspected
----@param subject neap.Subject
+---@param subject neap.Selection
 ---@param value any
 function records.write(session, subject, value)
   local world, id, name = session.world, subject.id, subject.schema.name

@@ -209,7 +209,7 @@ function frames.table_text(world, name)
     local kind = column.member and column.member.type
     names[i], texts[#texts + 1] = column.name, (kind == "string" or kind == "enum") and column.name or nil
   end
-  local parts = { table.concat(csv.cells(names), ","), "\n" }
+  local parts = { csv.line(names) }
   table_rows.writer(names)(state, declared, "", function(lines) parts[#parts + 1] = table.concat(lines) end)
   return { text = table.concat(parts), texts = texts }
 end

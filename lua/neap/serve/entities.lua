@@ -213,7 +213,7 @@ end
 ---The field that a request names, of an entity, a resource or a cell.
 ---@param server neap.Server
 ---@param given table
----@return neap.Subject
+---@return neap.Selection
 function entities.subject(server, given)
   local subject = given.grid and read_cell(server, given) or {}
   if given.resource then
@@ -227,7 +227,7 @@ end
 
 ---The subject's value as text, which differs if the value does.
 ---@param server neap.Server
----@param subject neap.Subject
+---@param subject neap.Selection
 ---@return string? text nil if the entity is dead, or lacks the component
 function entities.text_of(server, subject)
   local is_there = not subject.id or server.world:alive(subject.id)

@@ -5,7 +5,7 @@ local json = require "neap.base.json"
 local metrics = require "neap.access.metrics"
 local tables = require "neap.base.tables"
 
----@class neap.Series
+---@class neap.MetricRows
 ---@field ticks integer[]
 ---@field names string[] of the present code's columns; the values of others are kept in case they come back
 ---@field owners table<string, string> the metric of each column
@@ -116,7 +116,7 @@ end
 
 ---@return string
 function Series:csv()
-  local lines = { table.concat({ "tick", unpack(csv.cells(self.names)) }, ",") }
+  local lines = { csv.line({ "tick", unpack(self.names) }, "") }
   for row, tick in ipairs(self.ticks) do
     local cells = { csv.cell(tick) }
     for i, name in ipairs(self.names) do
@@ -129,7 +129,7 @@ end
 
 local series = {}
 
----@return neap.Series
+---@return neap.MetricRows
 function series.new()
   local self = { ticks = {}, names = {}, columns = {}, every = 1, era = next_era(), taken_at = -math.huge, cost = 0 }
   self.owners = {}

@@ -31,7 +31,7 @@ local status = require "neap.serve.status"
 ---@field driver neap.Driver? nil in a game
 ---@field is_started boolean the world has begun, and `state` and what follows are its
 ---@field history neap.History
----@field series neap.Series
+---@field series neap.MetricRows
 ---@field frames neap.Frames?
 ---@field timing neap.Timing?
 ---@field tick integer the world's, as this last left it

@@ -93,7 +93,7 @@ end
 
 -- ---- Walking ----
 
----@class neap.Walk
+---@class neap.BaselineWalk
 ---@field baseline neap.Baseline
 ---@field hosts table<any, true|"own">
 ---@field queue neap.Name[]

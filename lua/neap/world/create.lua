@@ -1,5 +1,4 @@
 -- Making a world from its options.
-local tables = require "neap.base.tables"
 local adopt = require "neap.code.adopt"
 local compile = require "neap.compile"
 local dispatcher = require "neap.dispatcher"
@@ -15,6 +14,7 @@ local relations = require "neap.access.relations"
 local sandbox = require "neap.code.sandbox"
 local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
+local tables = require "neap.base.tables"
 local variables = require "neap.variables"
 local views = require "neap.access.views"
 local C = native.C

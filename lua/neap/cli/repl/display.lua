@@ -91,7 +91,7 @@ local function add_links(rows, schema, label, ...)
 end
 
 ---@param session neap.Session
----@param subject neap.Subject
+---@param subject neap.Selection
 function display.subject(session, subject)
   local world, id, rows = session.world, subject.id, {}
   for _, schema in ipairs(subject.schema and { subject.schema } or schemas.list(session.state, "component")) do

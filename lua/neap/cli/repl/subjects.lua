@@ -68,7 +68,7 @@ end
 ---component.
 ---@param session neap.Session
 ---@param words string
----@return neap.Subject
+---@return neap.Selection
 ---@return string rest
 function subjects.read(session, words)
   local grid, brackets, inner, after = words:match "^([^%s=[]*)(%b[])([^%s=]*)%s*(.*)"
@@ -88,7 +88,7 @@ end
 ---As subjects.read, but nothing may follow the subject.
 ---@param session neap.Session
 ---@param words string
----@return neap.Subject
+---@return neap.Selection
 function subjects.only(session, words)
   local subject, rest = subjects.read(session, words)
   if rest ~= "" then errors.fail("name one thing at a time; leave out %s", errors.show(rest)) end

@@ -9,7 +9,7 @@ local text = require "neap.base.text"
 
 local watches = {}
 
----@class neap.Watch: neap.Subject
+---@class neap.Watch: neap.Selection
 ---@field label string
 ---@field records table<string, table> the components, or the resource, by name
 ---@field links table<string, table<number, table>> the payloads, by relation and target
@@ -17,7 +17,7 @@ local watches = {}
 -- The most changes shown for one typed line. Later ones are only counted, but a despawn is always shown.
 local MOST_SHOWN = 100
 
----@param subject neap.Subject
+---@param subject neap.Selection
 ---@return string
 function watches.label(subject)
   local path = subject.field and subject.field.path or subject.schema and subject.schema.name
@@ -191,7 +191,7 @@ function watches.remove(session, label)
 end
 
 ---@param session neap.Session
----@param subject neap.Subject
+---@param subject neap.Selection
 function watches.add(session, subject)
   local watch = subject --[[@as neap.Watch]]
   watch.label, watch.records, watch.links = watches.label(subject), {}, {}

@@ -25,7 +25,7 @@ end
 ---@return fun(cells: string[]) add_row
 local function open_table(world, args, names, row)
   if not names[1] then io.stderr:write "neap: the script declares no world:metric, so the CSV has only ticks\n" end
-  local header = (names[1] and "tick," or "tick") .. table.concat(csv.cells(names), ",") .. "\n"
+  local header = (names[1] and "tick," or "tick") .. csv.line(names)
   local function line(cells) return table.concat(cells or row(), ",") .. "\n" end
   local resumed = args.load
     and { path = args.load, tick = world.tick, rows = outputs.noted_rows(args.load), row = line }

@@ -48,7 +48,7 @@ end
 function table_files.begin(self, world, args)
   local resumed = args.load and { path = args.load, tick = world.tick, rows = outputs.noted_rows(args.load, self.name) }
   local file = assert(self.rows)
-  file:begin("tick," .. table.concat(csv.cells(self.names), ",") .. "\n", resumed)
+  file:begin("tick," .. csv.line(self.names), resumed)
   if file:has_old(world.tick) then table_files.add(self, world.tick, true) end
 end
 

@@ -94,7 +94,7 @@ function merge.header(axes, measured, mark, has_errors)
   end
   names[3 + #axes] = "tick"
   if has_errors then names[4 + #axes + #measured] = "error" end
-  return table.concat(csv.cells(names), ",") .. "\n"
+  return csv.line(names)
 end
 
 ---What each of a run's rows starts with.
@@ -108,7 +108,7 @@ function merge.lead(sweep, run)
   for i, assignment in ipairs(assignments) do
     lead[2 + i] = assignment.value
   end
-  return table.concat(csv.cells(lead), ",") .. ","
+  return csv.line(lead, ",")
 end
 
 local function write_run(sweep, summary, run, put)
