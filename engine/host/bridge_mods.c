@@ -5,8 +5,8 @@
 #include "persist/reshape.h"
 #include "tick/system_registry.h"
 
-neap_snapshot *neap_bridge_reshape_begin(neap_bridge *bridge) {
-    return reshape_begin(bridge->world);
+neap_snapshot *neap_bridge_reshape_begin(neap_bridge *bridge, int32_t schema) {
+    return reshape_begin(bridge->world, vm_schema(vm_of(bridge), schema));
 }
 
 bool neap_bridge_reshape(neap_bridge *bridge, int32_t schema, const neap_data_def *def) {

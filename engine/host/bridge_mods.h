@@ -6,7 +6,7 @@
 #pragma GCC visibility push(default)
 
 /* See persist/reshape.h. NULL or false with the error set. */
-neap_snapshot *neap_bridge_reshape_begin(neap_bridge *bridge);
+neap_snapshot *neap_bridge_reshape_begin(neap_bridge *bridge, int32_t schema);
 bool neap_bridge_reshape(neap_bridge *bridge, int32_t schema, const neap_data_def *def);
 bool neap_bridge_reshape_finish(neap_bridge *bridge, const neap_snapshot *state);
 

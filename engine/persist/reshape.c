@@ -19,10 +19,20 @@ static bool remove_entities(neap_world *world, memory *memory) {
     return done;
 }
 
-neap_snapshot *reshape_begin(neap_world *world) {
+/* Whether nothing in the world can hold a value of the schema, as is usual while packs declare. */
+static bool is_unused(neap_world *world, const schema *schema) {
+    if (schema->kind != KIND_COMPONENT || schema->sparse || schema->tables.count ||
+        schema->is_owner || world->sync_queue.systems.count || world->addon)
+        return false;
+    VECTOR_EACH (observed, &world->structure.observed)
+        if ((*observed)->log.count) return false;
+    return true;
+}
+
+neap_snapshot *reshape_begin(neap_world *world, const schema *schema) {
     store *store = world_store(world);
     neap_snapshot *self = snapshot_new(store);
-    if (!self) return NULL;
+    if (!self || is_unused(world, schema)) return self;
     /* Unlike capture_whole, this has what observers have yet to be told. */
     writer writer = {.world = world, .memory = &self->memory, .body = &self->body, .whole = true};
     if (!capture_world(&writer) || !remove_entities(world, &self->memory)) {
@@ -102,7 +112,7 @@ bool reshape_schema(neap_world *world, schema *schema, const neap_field_def *fie
 }
 
 bool reshape_finish(const neap_snapshot *self, neap_world *world) {
-    if (load_whole(world, &self->body, NULL)) return true;
+    if (!self->body.count || load_whole(world, &self->body, NULL)) return true;
     /* A load that fails leaves the tables that it has made. */
     tables_drop_from(world_store(world), 0);
     return false;

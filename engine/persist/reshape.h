@@ -9,8 +9,9 @@
 #include "tick/world.h"
 
 /* Takes the state out of the world, as a snapshot that is only for reshape_finish and
- * snapshot_free. NULL with the store's error set, and the world as it was. */
-neap_snapshot *reshape_begin(neap_world *world);
+ * snapshot_free. That is empty if the schema can change with the state in place. NULL with the
+ * store's error set, and the world as it was. */
+neap_snapshot *reshape_begin(neap_world *world, const schema *schema);
 
 /* A field that keeps its name must keep its type and size. False with the store's error set, and
  * the schema as it was. */

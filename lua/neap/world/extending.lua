@@ -115,7 +115,7 @@ local function reshape(state, old, added)
     if task.spec.result == old.name then results[name] = task end
   end
   forward.one(state, old.name)
-  local reshaping = C.neap_bridge_reshape_begin(state.bridge)
+  local reshaping = C.neap_bridge_reshape_begin(state.bridge, old.id)
   if reshaping == nil then errors.native(state) end
   local function attempt(additions)
     install(state, successor(old, additions), results)

@@ -70,21 +70,26 @@ end
 
 local TICKS = 14
 
-local function play(seed, due)
+local function play(seed, due, unused)
   local world = support.world { seed = seed, dt = 1, threads = seed % 3 + 1 }
   local function extend(tick)
     for _, extension in ipairs(due[tick] or {}) do
       world:extend(unpack(extension))
     end
   end
-  world:use(function() declare(world, function() extend(0) end) end)
+  world:use(function()
+    world:component("Spare", { a = "f32" })
+    declare(world, function() extend(0) end)
+  end)
   for tick = 1, TICKS do
+    if tick == unused then world:extend("Spare", { b = { "f64", default = 2 } }) end
     local victim = tick % 2 == 0 and world:first("by_kind", "elf")
     if victim then world:despawn(victim) end
     world:emit("Hit", { unit = world:spawn "elf", cause = "host" })
     extend(tick)
     world:step()
   end
+  world:spawn { Spare = true }
   return world
 end
 
@@ -99,7 +104,7 @@ describe("world:extend", function()
         due[tick] = due[tick] or {}
         table.insert(due[tick], dice:random(#due[tick] + 1), extension)
       end
-      local whole, late = play(seed, { [0] = EXTENSIONS }), play(seed, due)
+      local whole, late = play(seed, { [0] = EXTENSIONS }, 1), play(seed, due, dice:random(TICKS))
       assert.is_true(whole:count { with = { "Mark" } } > 0)
       assert.equal(whole:hash(), late:hash(), "seed " .. seed)
       late:restore(whole:snapshot())
