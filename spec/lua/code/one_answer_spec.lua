@@ -262,4 +262,58 @@ describe("world code", function()
       assert.equal(31, steady(function() return turns(odd.zero) * 10 + turns(-odd.nan) end))
     end)
   end)
+
+  it("gets the same bits from sin, exp and ^ whichever code the C library picks", function()
+    local path = write(
+      support.folder() .. "/s.lua",
+      [[return function(world)
+        world:component("P", { x = "f64" })
+        world:setup(function() world:spawn_many(3000, { P = {} }, function(e) e.P.x = math.random() end) end)
+        world:system { name = "s", write = { "P" }, each = function(e)
+          local x = e.P.x
+          e.P.x = (math.sin(x * 9) + math.cos(x) + math.exp(x) + math.log(x) + x ^ 1.3 + math.atan2(x, 2)) % 1
+        end }
+      end]]
+    )
+    local words = { support.program, "run", path, "--hash", "--ticks", 10, "--no-compile" }
+    local _, usual = support.execute(words)
+    local _, without_fma = support.execute { "env", "GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2,-FMA,-FMA4", unpack(words) }
+    assert.matches("^%x+\n$", usual)
+    assert.equal(usual, without_fma)
+  end)
+
+  it("takes a negative end in sub and byte, in a loop that has been traced with one past the string's end", function()
+    local world, ends, parts, counts = support.world(), {}, {}, {}
+    for i = 1, 400 do
+      ends[i] = i < 300 and 10 or -2
+    end
+    world:setup(function()
+      for i = 1, 400 do
+        parts[i] = ("abc"):sub(1, ends[i])
+      end
+      local function bytes(last) return string.byte("abc", 1, last) end
+      for i = 1, 400 do
+        counts[i] = select("#", bytes(ends[i]))
+      end
+    end)
+    world:step()
+    assert.same({ "abc", "ab", 3, 2 }, { parts[299], parts[400], counts[299], counts[400] })
+  end)
+
+  it("takes a negative end however sub is reached, also with no host", function()
+    local path = support.write(
+      support.folder() .. "/ends.lua",
+      [[
+      local function last(i) return i < 300 and 10 or -2 end
+      local ends, cut, method, found = {}, string.sub, ("").sub, {}
+      for i = 1, 400 do ends[i] = last(i) end
+      local function end_of(i) return ends[i] end
+      for i = 1, 400 do found[1] = cut("abc", 1, ends[i]) end
+      for i = 1, 400 do found[2] = method("abc", 1, ends[i]) end
+      for i = 1, 400 do found[3] = ("abc"):sub(1, end_of(i)) end
+      print(unpack(found))
+      return function() end]]
+    )
+    support.contains(support.exits(0, "run", path, "--ticks", "1"), "ab\tab\tab\n")
+  end)
 end)

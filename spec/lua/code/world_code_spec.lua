@@ -157,4 +157,71 @@ describe("world code", function()
       end
     end)
   end)
+
+  it("shows the debug library only the upvalues that were written", function()
+    local name, doubled = in_world(function()
+      local rate = 1
+      local function double() return rate * 2 end
+      debug.setupvalue(double, 1, 21)
+      return debug.getupvalue(double, 1), double()
+    end)
+    assert.same({ "rate", 42 }, { name, doubled })
+  end)
+
+  it("fails with the words that stock Lua would", function()
+    local data = { list = {} }
+    for _, body in ipairs {
+      function() return data.missing ^ 2 + 1 end,
+      function() return (data.missing()) end,
+      function() return (data.list:missing()) end,
+      function() return (math.max(1, data.missing)) end,
+      function() return (math.sin(data)) end,
+      function() return (math.random(data)) end,
+      function() return (bit.band(1, data.missing)) end,
+      function() return (pairs(data.missing)) end,
+      function() return (ipairs(data.missing)) end,
+      function() return (table.insert(data.missing, 1)) end,
+      function() return (table.sort(data.missing)) end,
+      function() return (setmetatable(data.missing, {})) end,
+    } do
+      local _, stock = pcall(body)
+      assert.equal(stock, select(2, in_world(function() return pcall(body) end)))
+    end
+  end)
+
+  it("takes a view, or an array field, as a table", function()
+    local world, seen = support.world(), {}
+    world:component("Bag", { slots = { "i32", count = 4, default = -1 }, size = "u8" })
+    local id = world:spawn { Bag = { slots = { 3, 1, 4, 2 }, size = 7 } }
+    local function look(bag)
+      local parts = {}
+      for key in pairs(bag) do
+        parts[#parts + 1] = key
+      end
+      for i, item in ipairs(bag.slots) do
+        parts[#parts + 1] = i .. "=" .. item
+      end
+      parts[#parts + 1] = table.concat(bag.slots, "+") .. "/" .. math.max(unpack(bag.slots)) .. next(bag.slots, 2)
+      seen[#seen + 1] = table.concat(parts, " ")
+    end
+    world:system {
+      name = "s",
+      write = { "Bag" },
+      edit = { "Bag" },
+      each = function(e, ctx)
+        look(e.Bag)
+        table.sort(e.Bag.slots)
+        seen[2] = table.remove(ctx:get(e.id, "Bag").slots, 1)
+        look(ctx:get(e.id, "Bag"))
+        seen[4] = select(2, pcall(table.insert, e.Bag.slots, 9))
+      end,
+    }
+    world:step()
+    assert.same(
+      { "size slots 1=3 2=1 3=4 4=2 3+1+4+2/43", 1, "size slots 1=2 2=3 3=4 4=-1 2+3+4+-1/43" },
+      { unpack(seen, 1, 3) }
+    )
+    support.contains(seen[4], "Bag.slots has a fixed length of 4")
+    assert.same({ 2, 3, 4, -1 }, world:get(id, "Bag").slots)
+  end)
 end)
