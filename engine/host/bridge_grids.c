@@ -47,22 +47,6 @@ bool vm_open_cells(lua_vm *vm, loop *loop, bool shuffled) {
     return true;
 }
 
-static bool may_hold_odd_nan(lua_vm *vm, const neap_cursor *cursor, span slice) {
-    void *const *column = cursor->columns;
-    for (uint32_t i = 0; i < cursor->term_count; i++) {
-        const schema *schema = vm_schema(vm, cursor->terms[i].schema);
-        for (const field *f = schema->fields;
-             schema->raw && f < schema->fields + schema->field_count; f++) {
-            const uint8_t *values = (uint8_t *)column[1 + f->index] + (size_t)slice.begin * f->size;
-            if (!f->is_array &&
-                values_hold_odd_nan(f->type, values, slice.count, vm_store(vm)->avx2))
-                return true;
-        }
-        column += 1 + schema->field_count;
-    }
-    return false;
-}
-
 bool vm_next_cells(lua_vm *vm, loop *loop) {
     neap_cursor *cursor = loop->cursor;
     span slice = {0};
@@ -70,7 +54,7 @@ bool vm_next_cells(lua_vm *vm, loop *loop) {
                   : !cell_walk_next(&loop->cells, &slice))
         return false;
     if (loop->own) slice = vm_context(vm)->slice;
-    cursor->suspect = may_hold_odd_nan(vm, cursor, slice);
+    cursor->suspect = vm_may_hold_odd_nan(vm, cursor, slice);
     cursor->row = (int32_t)slice.begin;
     cursor->last = (int32_t)(slice.begin + slice.count - 1);
     cursor->line_start = (int32_t)(slice.begin - loop->cells.at[0]);

@@ -162,24 +162,6 @@ static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, span slice, bool is_
     return true;
 }
 
-/* Looking once for a slice is far cheaper than Lua's looking at each read. */
-static bool may_hold_odd_nan(lua_vm *vm, const neap_cursor *cursor, span slice) {
-    for (uint32_t i = 0; i < cursor->term_count; i++) {
-        const schema *schema = vm_schema(vm, cursor->terms[i].schema);
-        if (!schema->raw) continue;
-        const span held = span_for(slice, schema);
-        const uint32_t column = held.chunk ? table_column(held.chunk->table, schema) : 0;
-        const size_t rows = schema->shared ? 1 : slice.count;
-        for (const field *f = schema->fields; column && f < schema->fields + schema->field_count;
-             f++)
-            if (!f->is_array &&
-                values_hold_odd_nan(f->type, chunk_cell(held.chunk, column + f->index, held.begin),
-                                    rows, vm_store(vm)->avx2))
-                return true;
-    }
-    return false;
-}
-
 static bool point_at(lua_vm *vm, loop *loop, span slice) {
     neap_cursor *cursor = loop->cursor;
     const bool is_same = slice.chunk == loop->chunk;
@@ -188,7 +170,7 @@ static bool point_at(lua_vm *vm, loop *loop, span slice) {
         return false;
     }
     loop->chunk = slice.chunk;
-    cursor->suspect = may_hold_odd_nan(vm, cursor, slice);
+    cursor->suspect = vm_may_hold_odd_nan(vm, cursor, slice);
     cursor->row = (int32_t)slice.begin;
     cursor->last = (int32_t)(slice.begin + slice.count - 1);
     cursor->offset = (int32_t)slice.first - cursor->row + 1;

@@ -37,3 +37,21 @@ void vm_release(lua_vm *vm) {
         VECTOR_FREE(memory, &vm->loops[i].picks);
     }
 }
+
+/* Looking once for a slice is far cheaper than Lua's looking at each read. */
+bool vm_may_hold_odd_nan(lua_vm *vm, const neap_cursor *cursor, span slice) {
+    void *const *column = cursor->columns;
+    for (uint32_t i = 0; i < cursor->term_count; i++) {
+        const schema *schema = vm_schema(vm, cursor->terms[i].schema);
+        const span rows = schema->shared ? (span){.count = 1} : slice;
+        for (uint32_t f = 0; schema->raw && *column && f < schema->field_count; f++) {
+            const field *field = &schema->fields[f];
+            const uintptr_t values = (uintptr_t)column[1 + f] + (size_t)rows.begin * field->size;
+            if (!field->is_array && values_hold_odd_nan(field->type, (const void *)values,
+                                                        rows.count, vm_store(vm)->avx2))
+                return true;
+        }
+        column += 1 + schema->field_count;
+    }
+    return false;
+}

@@ -120,6 +120,9 @@ void vm_record_numbers(const schema *schema, const uint8_t *record, double *numb
 void vm_open_own_cells(lua_vm *vm, loop *loop);
 bool vm_next_cells(lua_vm *vm, loop *loop);
 
+/* The `suspect` of a cursor whose columns are set, for a slice of rows or cells. */
+bool vm_may_hold_odd_nan(lua_vm *vm, const neap_cursor *cursor, span slice);
+
 /* Starts one that is not the run's own. False with the store's error set. */
 bool vm_open_cells(lua_vm *vm, loop *loop, bool shuffled);
 

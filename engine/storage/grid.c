@@ -3,8 +3,6 @@
 #include "os/machine.h"
 #include "storage/value.h"
 
-#include <math.h>
-
 enum {
     FILL_GRAIN = 1 << 18, /* bytes */
     /* A large block starts at the same place in a page as any other, and arrays that are walked in
@@ -44,13 +42,11 @@ void grid_release_spare(grid *grid, const field *field) {
     if (!--grid->holders[field->index]) free_array(grid, &grid->spares[field->index]);
 }
 
-void grid_free_spares(grid *grid) {
-    for (uint32_t i = 0; i < grid->schema->field_count; i++) free_array(grid, &grid->spares[i]);
-}
-
 void grid_free(grid *grid) {
-    grid_free_spares(grid);
-    for (uint32_t i = 0; i < grid->schema->field_count; i++) free_array(grid, &grid->arrays[i]);
+    for (uint32_t i = 0; i < grid->schema->field_count; i++) {
+        free_array(grid, &grid->arrays[i]);
+        free_array(grid, &grid->spares[i]);
+    }
 }
 
 static void fill_cells(void *user, uint32_t part, size_t begin, size_t end) {
@@ -60,12 +56,6 @@ static void fill_cells(void *user, uint32_t part, size_t begin, size_t end) {
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
         values_fill(grid_value(grid, f, (uint32_t)begin), schema->defaults + f->offset, f->size,
                     end - begin);
-}
-
-void grid_reset(store *store, grid *grid) {
-    const size_t grain = FILL_GRAIN / grid->schema->size + 1;
-    parallel_for(&store->pool, grid->cells, parallel_parts(&store->pool, grid->cells, grain),
-                 fill_cells, grid);
 }
 
 static bool check_size(store *store, const neap_grid_def *def, grid *made) {
@@ -125,7 +115,9 @@ static bool make_cells(store *store, const grid *described) {
         made->arrays[i] = make_array(made, &schema->fields[i], false);
         if (!made->arrays[i]) return FAIL_MEMORY(&store->error);
     }
-    grid_reset(store, made);
+    const size_t grain = FILL_GRAIN / schema->size + 1;
+    parallel_for(&store->pool, made->cells, parallel_parts(&store->pool, made->cells, grain),
+                 fill_cells, made);
     return true;
 }
 
@@ -161,23 +153,4 @@ schema *grid_declare(store *store, const neap_grid_def *def) {
     store->schemas.count--;
     schema_free(store, schema);
     return NULL;
-}
-
-bool grid_locate(const grid *grid, const double *point, int64_t *cell, neap_error *error) {
-    int64_t at[3] = {0};
-    bool is_far = false;
-    for (uint32_t i = 0; i < grid->shape.axes; i++) {
-        if (isnan(point[i]))
-            return FAIL(error, "a coordinate of a cell of %s is NaN; check what computed it",
-                        grid->schema->name);
-        if (fabs(point[i]) < GRID_WRAP_LIMIT)
-            at[i] = (int64_t)floor(point[i]);
-        else
-            is_far = true;
-    }
-    if (is_far && grid->shape.wrap)
-        return FAIL(error, "a coordinate is too large to wrap round %s; keep it within 2^50",
-                    grid->schema->name);
-    *cell = is_far ? -1 : neap_cell(&grid->shape, at[0], at[1], at[2]);
-    return true;
 }

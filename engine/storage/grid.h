@@ -32,9 +32,6 @@ typedef struct grid {
 /* Every cell starts as the schema's defaults. NULL with the store's error set. */
 schema *grid_declare(store *store, const neap_grid_def *def);
 
-/* Gives every cell its defaults again. */
-void grid_reset(store *store, grid *grid);
-
 static inline size_t grid_array_size(const grid *grid, const field *field) {
     return (size_t)grid->cells * field->size;
 }
@@ -63,10 +60,6 @@ static inline void grid_coordinates(const grid *grid, uint32_t cell, uint32_t *a
     at[2] = line / grid->shape.size[1];
 }
 
-/* Floors a point, which has a number for each axis, and wraps it if the grid does. `*cell` is -1 if
- * it is outside. False, with the error set, for NaN or a number too large to wrap. Any thread. */
-bool grid_locate(const grid *grid, const double *point, int64_t *cell, neap_error *error);
-
 /* Makes the field's spare unless it has one. False if memory ran out. Any one thread. */
 bool grid_reserve_spare(grid *grid, const field *field);
 
@@ -81,7 +74,6 @@ static inline void grid_hold_spare(grid *grid, const field *field) {
 }
 
 void grid_release_spare(grid *grid, const field *field);
-void grid_free_spares(grid *grid);
 
 /* Frees the arrays. The rest is the schema's. */
 void grid_free(grid *grid);

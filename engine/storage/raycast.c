@@ -52,7 +52,7 @@ static double advance(ray_axis *axes) {
     return t;
 }
 
-bool raycast_check_field(const field *field, neap_error *error) {
+static bool check_field(const field *field, neap_error *error) {
     return !field->is_array ||
            FAIL(error, "raycast needs a field with one value, and %s.%s is an array",
                 field->schema->name, field->name);
@@ -89,7 +89,7 @@ bool raycast(const field *field, const double *from, const double *to, neap_hit 
     const grid *grid = field->schema->grid;
     ray_axis axes[3];
     *hit = (neap_hit){0};
-    if (!raycast_check_field(field, error) || !begin(grid, from, to, axes, error)) return false;
+    if (!check_field(field, error) || !begin(grid, from, to, axes, error)) return false;
     for (double t = 0; t < INFINITY;) {
         const int64_t cell = neap_cell(&grid->shape, axes[0].cell, axes[1].cell, axes[2].cell);
         if (cell < 0 && has_left(axes, &grid->shape)) break;

@@ -9,10 +9,7 @@ enum {
     RAY_LIMIT = 1 << 24
 };
 
-/* Whether a ray can be cast on a field. It sets the error if not. */
-bool raycast_check_field(const field *field, neap_error *error);
-
-/* `from` and `to` have a number for each axis. False, with the error set, if they are out of range.
- * Any thread. */
+/* `from` and `to` have a number for each axis. False, with the error set, if they are out of range
+ * or the field is an array. Any thread. */
 bool raycast(const field *field, const double *from, const double *to, neap_hit *hit,
              neap_error *error);

@@ -178,7 +178,7 @@ void sync_suspend(neap_world *world) {
 /* Whether no system that is yet to run can be given the tag that this one's commands have. */
 static bool keeps_tag(const neap_world *world, const struct system *sender) {
     const char *name = sender->declaration.name;
-    const struct system *now = systems_get(world, name);
+    const struct system *now = system_of(names_get(&world->systems.names, name));
     return now && (now->body.observes || now->state.finished == world->time.ticks_begun) &&
            sender->run.commands.tag == runs_tag(world, now);
 }

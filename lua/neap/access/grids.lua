@@ -91,7 +91,7 @@ function grids.refuse_far(grid)
   errors.fail("a coordinate is too large to wrap round %s; keep it within 2^50", grid.name)
 end
 
----The number of the cell at a point, or nil if that is outside. It agrees with the core's grid_locate.
+---The number of the cell at a point, or nil if that is outside.
 ---@param grid neap.Schema
 ---@param x any
 ---@param y any
