@@ -17,11 +17,8 @@ bool neap_bridge_reshape_finish(neap_bridge *bridge, const neap_snapshot *state)
     return reshape_finish(state, bridge->world);
 }
 
-/* Enough for what has failed, the state that comes back, and the load's working memory. */
 bool neap_bridge_overdraw(neap_bridge *bridge, bool allows) {
-    const memory *memory = &world_store(bridge->world)->memory;
-    if (!allows) world_reclaim(bridge->world);
-    return memory_cap(allows ? memory : NULL, 3 * memory->limit);
+    return world_overdraw(bridge->world, allows);
 }
 
 const char *neap_bridge_schema_name(neap_bridge *bridge, int32_t schema) {

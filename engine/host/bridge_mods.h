@@ -10,9 +10,7 @@ neap_snapshot *neap_bridge_reshape_begin(neap_bridge *bridge, int32_t schema);
 bool neap_bridge_reshape(neap_bridge *bridge, int32_t schema, const neap_data_def *def);
 bool neap_bridge_reshape_finish(neap_bridge *bridge, const neap_snapshot *state);
 
-/* Lets the world pass its memory limit while a declaration is undone. Putting the state back takes
- * room, which the world lacks if that is why the declaration failed. Returns the earlier setting.
- */
+/* As world_overdraw. */
 bool neap_bridge_overdraw(neap_bridge *bridge, bool allows);
 
 const char *neap_bridge_schema_name(neap_bridge *bridge, int32_t schema);

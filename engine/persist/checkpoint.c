@@ -2,6 +2,7 @@
 
 #include "persist/capture.h"
 #include "persist/load.h"
+#include "persist/reshape.h"
 
 #include <string.h>
 
@@ -102,10 +103,20 @@ static bool restore_queue(store *store, observer_queue *queue, const noted_syste
            FAIL_MEMORY(&store->error);
 }
 
+/* A load makes the new lists and strings before it frees the old, and the tables of their handles
+ * never shrink. So in a crowded world the old ones go first. */
+static bool load_state_back(const checkpoint *self, neap_world *world) {
+    const bool was_overdrawn = world_overdraw(world, true);
+    const bool loaded = (!world_is_crowded(world) || reshape_remove_entities(world)) &&
+                        load_whole(world, &self->body, NULL);
+    world_overdraw(world, was_overdrawn);
+    return loaded;
+}
+
 bool checkpoint_restore(checkpoint *self, neap_world *world) {
     if (!order_systems(self, world)) return false;
     take_back_declarations(self, world);
-    if (!load_whole(world, &self->body, NULL)) return false;
+    if (!load_state_back(self, world)) return false;
     VECTOR_EACH (noted, &self->systems) {
         struct system *system = systems_get(world, noted->name);
         system->state.is_declared_off = noted->is_declared_off;
@@ -117,7 +128,7 @@ bool checkpoint_restore(checkpoint *self, neap_world *world) {
 
 bool checkpoint_restore_data(checkpoint *self, neap_world *world) {
     store *store = world_store(world);
-    if (!load_whole(world, &self->body, NULL)) return false;
+    if (!load_state_back(self, world)) return false;
     VECTOR_EACH (each, &world->systems.observers) {
         observer_queue *queue = &(*each)->observed;
         const noted_system *found = NULL;

@@ -9,13 +9,15 @@
 
 #include <string.h>
 
-static bool remove_entities(neap_world *world, memory *memory) {
+bool reshape_remove_entities(neap_world *world) {
     if (!store_entity_count(world_store(world))) return true;
-    arena arena = {.memory = memory};
+    memory memory = store_memory_apart(world_store(world));
+    arena arena = {.memory = &memory};
     bytes rest = {0};
     const bool done = transfer_capture_rest(world, &arena, &rest) && load_whole(world, &rest, NULL);
-    VECTOR_FREE(memory, &rest);
+    VECTOR_FREE(&memory, &rest);
     arena_free(&arena);
+    if (done) world_reclaim(world);
     return done;
 }
 
@@ -35,14 +37,13 @@ neap_snapshot *reshape_begin(neap_world *world, const schema *schema) {
     if (!self || is_unused(world, schema)) return self;
     /* Unlike capture_whole, this has what observers have yet to be told. */
     writer writer = {.world = world, .memory = &self->memory, .body = &self->body, .whole = true};
-    if (!capture_world(&writer) || !remove_entities(world, &self->memory)) {
+    if (!capture_world(&writer) || !reshape_remove_entities(world)) {
         snapshot_free(self);
         return NULL;
     }
     sync_discard(world);
     pending_state_clear(world);
     tables_drop_from(store, 0);
-    world_reclaim(world);
     return self;
 }
 

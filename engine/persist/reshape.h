@@ -13,6 +13,9 @@
  * store's error set, and the world as it was. */
 neap_snapshot *reshape_begin(neap_world *world, const schema *schema);
 
+/* Its first step, which calls no observer. False with the store's error set, and then they stay. */
+bool reshape_remove_entities(neap_world *world);
+
 /* A field that keeps its name must keep its type and size. False with the store's error set, and
  * the schema as it was. */
 bool reshape_schema(neap_world *world, schema *schema, const neap_field_def *fields);

@@ -75,13 +75,20 @@ neap_world *world_create(const neap_world_def *def, const addon_hooks *addon, ne
 
 void world_reclaim(neap_world *world) {
     store *store = world_store(world);
-    if (memory_used(&store->memory) <= store->memory.limit / 2) return;
+    if (!world_is_crowded(world)) return;
     structure_trim(&world->structure);
     /* Enough for any pass that is not switched off. */
     store->strings.debt = SIZE_MAX / 4;
     world_collect_strings(world);
     store->strings.debt = 0;
     while (store->strings.unswept) strings_sweep(&store->memory, &store->strings);
+}
+
+/* Enough for what has failed, the state that comes back, and the load's working memory. */
+bool world_overdraw(neap_world *world, bool allows) {
+    const memory *memory = &world_store(world)->memory;
+    if (!allows) world_reclaim(world);
+    return memory_cap(allows ? memory : NULL, 3 * memory->limit);
 }
 
 neap_status world_finish(neap_world *world, neap_error *error) {

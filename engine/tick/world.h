@@ -116,9 +116,17 @@ static inline void world_collect_strings(neap_world *world) {
         collect_strings(&world->collector, &world->structure, &world->sync_queue);
 }
 
-/* Between ticks, if the world has over half of the memory that it may: frees at once all that
- * collection and trimming would free in time. */
+/* Whether it has over half of the memory that it may, and so no room for a copy of its state. */
+static inline bool world_is_crowded(neap_world *world) {
+    return memory_used(&world_store(world)->memory) > world_store(world)->memory.limit / 2;
+}
+
+/* Between ticks, if it is crowded: frees at once all that collection and trimming would in time. */
 void world_reclaim(neap_world *world);
+
+/* Lets this thread take the world past its limit while something is undone. Putting the state back
+ * takes room, which the world lacks if that is why it failed. Returns the earlier setting. */
+bool world_overdraw(neap_world *world, bool allows);
 
 neap_world *world_create(const neap_world_def *def, const addon_hooks *addon, neap_error *error);
 

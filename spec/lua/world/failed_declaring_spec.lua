@@ -173,4 +173,22 @@ describe("a declaration that raises", function()
     assert.equal(9, world:get(id, "Lost").n)
     world:reload_pack "faulty"
   end)
+
+  it("is undone if it has used up the world's memory", function()
+    local full = support.world { max_memory = 4e6 }
+    full:component("Unit", { bag = { "list", of = "f64" }, name = "string" })
+    local function fill(world, count)
+      for i = 1, count do
+        world:spawn { Unit = { bag = { 1, 2, 3, 4, 5, 6, 7, 8, 9, i }, name = "unit " .. i } }
+      end
+    end
+    fill(full, 5000)
+    local hash = full:hash()
+    fails(function()
+      full:use(function(world) fill(world, 1e6) end)
+    end, "out of memory")
+    assert.equal(hash, full:hash())
+    fails(function() fill(full, 1e6) end, "out of memory")
+    assert.is_true(full:stats().memory <= 4e6)
+  end)
 end)
