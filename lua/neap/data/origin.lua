@@ -18,7 +18,7 @@ local tables = require "neap.base.tables"
 ---@field undone table<string, string> see packs/failed_patches.lua
 ---@field asked table<string, string> each param that declaring asked for, with its value as a message shows it
 ---@field systems table<string, true> of a save that didn't list its packs, those that nothing has declared
----@field in_setup table<string, true> the systems that a setup has declared
+---@field in_setup table<string, true|"absent"> what setups have declared: see world/setups.lua
 ---@field versions table<string, integer> by pack, and under "" the script's
 
 local origin = {}

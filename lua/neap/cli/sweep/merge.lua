@@ -40,7 +40,7 @@ function merge.summarize(sweep, first, stride)
     if result and result.failure then table.insert(summary.failed, run) end
     local ending = result and not result.failure and result.ended_by
     if ending then summary.endings[ending] = (summary.endings[ending] or 0) + 1 end
-    summary.unseen = summary.unseen or ending and result.unseen and run or nil
+    summary.unseen = summary.unseen or ending and result and result.unseen and run or nil
     unite(summary, result and result.names or {})
     for name, columns in pairs(result and result.tables or {}) do
       summary.tables[name] = summary.tables[name] or { names = {}, column = {} }
