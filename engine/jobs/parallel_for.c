@@ -5,7 +5,8 @@
 enum {
     /* So that a thread which starts late, or loses its core, leaves the others little to wait for.
      */
-    PARTS_A_THREAD = 4
+    PARTS_A_THREAD = 4,
+    GRAIN_NANOSECONDS = 20000
 };
 
 typedef struct loop {
@@ -17,6 +18,8 @@ typedef struct loop {
 
 uint32_t parallel_parts(const pool *pool, size_t count, size_t grain) {
     if (!pool->worker_count || count < 2 * grain || pool->job) return 1;
+    if (pool->keeps_short_jobs && count / grain < SHORT_JOB_NANOSECONDS / GRAIN_NANOSECONDS)
+        return 1;
     const uint32_t most = (pool->worker_count + 1) * PARTS_A_THREAD;
     return count / grain < most ? (uint32_t)(count / grain) : most;
 }

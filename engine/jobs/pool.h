@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "jobs/sharing_trial.h"
 #include "os/thread.h"
 
 enum {
@@ -36,8 +37,10 @@ typedef struct pool {
     pool_thread *workers;
     uint32_t worker_count;
     share *shares;
-    bool spins; /* only if every thread can have a core */
-    bool timed; /* the two times below are kept */
+    bool spins;            /* only if every thread can have a core */
+    bool timed;            /* the two times below are kept */
+    bool keeps_short_jobs; /* in a tick, if the trial says so: they are not offered */
+    sharing_trial trial;
 
     /* The present offer, or NULL. The tickets publish it, and the fence takes it back. */
     pool_job *job;

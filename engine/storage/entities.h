@@ -7,6 +7,7 @@
 
 #include "base/vector.h"
 #include "jobs/parallel_for.h"
+#include "os/machine.h"
 
 #include <neap/compiled.h>
 
@@ -36,7 +37,7 @@ static inline const slot *entities_find(const entities *entities, neap_entity en
 
 static inline void entities_prefetch(const entities *entities, neap_entity entity) {
     if (entity_slot(entity) < entities->slots.count)
-        __builtin_prefetch(&entities->slots.items[entity_slot(entity)], 1);
+        cpu_prefetch_to_write((uintptr_t)&entities->slots.items[entity_slot(entity)]);
 }
 
 static inline void entities_place(entities *entities, neap_entity entity, uint32_t chunk,

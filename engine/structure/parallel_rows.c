@@ -152,9 +152,15 @@ static inline void copy_cells(row_list from, uint32_t from_column, row_list to, 
     const uint32_t from_start = from.chunk->first_row, to_start = to.chunk->first_row;
     if (!from.rows && !to.rows)
         memcpy(target + to.first * size, source + from.first * size, count * size);
-    for (uint32_t i = 0; (from.rows || to.rows) && i < count; i++)
+    for (uint32_t i = 0; (from.rows || to.rows) && i < count; i++) {
+        /* A hole, or a row that is about to be one. */
+        if (i + AHEAD < count)
+            cpu_prefetch_to_write(
+                (uintptr_t)(to.rows ? target + row_at(to, to_start, i + AHEAD) * size
+                                    : source + row_at(from, from_start, i + AHEAD) * size));
         memcpy(target + row_at(to, to_start, i) * size, source + row_at(from, from_start, i) * size,
                size);
+    }
 }
 
 /* Copies the ids, and the components that both tables have. */

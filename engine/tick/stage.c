@@ -54,7 +54,8 @@ static void run_batch(void *user, uint32_t thread, uint32_t batch) {
 }
 
 static bool is_worth_sharing(neap_world *world, double cost) {
-    if (cost < WORTH_SHARING) return false;
+    if (cost < (world_store(world)->pool.keeps_short_jobs ? SHORT_JOB_NANOSECONDS : WORTH_SHARING))
+        return false;
     world->stage.shared_cost += cost;
     return cost >= WORTH_WAKING || world->stage.last_shared_cost >= BUSY_TICK;
 }

@@ -165,6 +165,19 @@ static void add_work_since(neap_world *world, work_split before) {
     world->stats.work.parallel += now.parallel - before.parallel;
 }
 
+static void run_tick(neap_world *world, uint64_t tick) {
+    pool *pool = &world_store(world)->pool;
+    const uint64_t offers = pool->offer_count;
+    const uint64_t start = sharing_trial_wants_time(&pool->trial) ? clock_now() : 0;
+    pool->keeps_short_jobs = pool->trial.alone;
+    const uint32_t phase = begin_tick(world, tick);
+    if (!failure_has_halted(&world->failures)) run_phases(world, phase, tick);
+    if (!failure_has_halted(&world->failures)) end_tick(world);
+    pool->keeps_short_jobs = false;
+    if (start || pool->offer_count != offers)
+        sharing_trial_note(&pool->trial, start ? clock_now() - start : 0, pool->worker_count + 1);
+}
+
 bool tick_step(neap_world *world, uint64_t ticks) {
     if (!systems_plan(world)) return false;
     world_enter(world);
@@ -175,9 +188,7 @@ bool tick_step(neap_world *world, uint64_t ticks) {
     for (; ticks && !world->time.stopped && !failure_has_halted(&world->failures); ticks--) {
         const uint64_t start = trace_begin(world->contexts);
         const uint64_t tick = world->time.tick + 1;
-        const uint32_t phase = begin_tick(world, tick);
-        if (!failure_has_halted(&world->failures)) run_phases(world, phase, tick);
-        if (!failure_has_halted(&world->failures)) end_tick(world);
+        run_tick(world, tick);
         trace_end(world->contexts, "tick", "tick", tick, start);
         if (failure_ends_step(&world->failures, listed)) break;
         /* The last tick of a step is always run. */

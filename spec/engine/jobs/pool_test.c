@@ -164,6 +164,26 @@ static void idle_workers_use_no_processor_time(void **state) {
     }
 }
 
+/* How many of 10,000 ticks are done alone, if they take these microseconds. */
+static uint32_t ticks_alone(sharing_trial *trial, uint64_t shared, uint64_t alone) {
+    uint32_t count = 0;
+    for (int tick = 0; tick < 10000; tick++) {
+        count += trial->alone;
+        sharing_trial_note(trial, 1000 * (trial->alone ? alone : shared), 4);
+    }
+    return count;
+}
+
+static void short_jobs_are_shared_only_while_that_is_faster(void **state) {
+    (void)state;
+    sharing_trial trial = {0};
+    assert_in_range(ticks_alone(&trial, 900, 600), 9700, 9990);
+    assert_in_range(ticks_alone(&trial, 500, 1500), 1, 100);
+    assert_in_range(ticks_alone(&trial, 100, 400), 1, 10);
+    assert_in_range(ticks_alone(&trial, 500, 500), 1, 100);
+    assert_int_equal(ticks_alone(&(sharing_trial){0}, 2000, 8000), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_batch_runs_exactly_once_on_1_to_16_threads),
@@ -171,6 +191,7 @@ int main(void) {
         cmocka_unit_test(a_pool_stops_at_once_or_just_after_work),
         cmocka_unit_test(all_sleeping_workers_wake_when_wanted),
         cmocka_unit_test(idle_workers_use_no_processor_time),
+        cmocka_unit_test(short_jobs_are_shared_only_while_that_is_faster),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
