@@ -22,7 +22,9 @@ unsigned declaration_uses(const declaration *declaration, const schema *schema) 
 bool declaration_add(store *store, declaration *declaration, schema *schema, unsigned uses) {
     term *found = find(declaration, schema);
     if (found) found->uses |= uses;
-    return found || VECTOR_PUSH(&store->memory, &declaration->terms, (term){schema, uses}) ||
+    return found ||
+           VECTOR_PUSH(&store->memory, &declaration->terms,
+                       (term){.schema = schema, .uses = uses}) ||
            FAIL_MEMORY(&store->error);
 }
 

@@ -38,9 +38,15 @@ typedef enum use {
     USES_MATCHING = USE_READ | USE_WRITE | USE_WITH | USE_ADDED | USE_CHANGED | USE_WHERE
 } use;
 
+/* A bit for each field, by its index modulo 16. */
+typedef struct field_uses {
+    uint16_t used, written;
+} field_uses;
+
 typedef struct term {
     schema *schema;
     unsigned uses;
+    field_uses fields; /* of a grid, if the system can reach only these; and else none */
 } term;
 
 typedef struct declaration {

@@ -2,10 +2,15 @@
 
 #include "schedule/fusion.h"
 
-/* Who has touched a schema: its last writer, and the readers since. */
+/* Who has touched a schema: its last writer, and the readers since. Writers that keep to
+ * different fields count as one. */
 typedef struct touches {
     declaration *writer;
     declaration_list readers;
+    /* If the last writer keeps to some fields: */
+    field_uses fields;
+    declaration_list beside;  /* the writers just before it that keep to others */
+    declaration_list earlier; /* those that all of them follow */
 } touches;
 
 typedef struct planner {
@@ -61,18 +66,45 @@ static bool follow(planner *planner, declaration *from, declaration *to, cause c
            FAIL_MEMORY(&planner->store->error);
 }
 
+static bool follow_all(planner *planner, const declaration_list *list, declaration *to,
+                       cause cause) {
+    VECTOR_EACH (from, list)
+        if (!follow(planner, *from, to, cause)) return false;
+    return true;
+}
+
+static bool note(planner *planner, declaration_list *list, declaration *system) {
+    return VECTOR_PUSH(&planner->store->memory, list, system) ||
+           FAIL_MEMORY(&planner->store->error);
+}
+
+static bool are_apart(field_uses a, field_uses b) {
+    return a.written && b.written && !(a.written & b.used) && !(b.written & a.used);
+}
+
 static bool follow_conflicts(planner *planner, declaration *system, const term *term) {
     touches *touches = &planner->touches[term->schema->id];
     const cause cause = {.schema = term->schema};
     if (!(term->uses & (USES_READING | USES_WRITING))) return true;
-    if (!follow(planner, touches->writer, system, cause)) return false;
-    if (!(term->uses & USES_WRITING))
-        return VECTOR_PUSH(&planner->store->memory, &touches->readers, system) ||
-               FAIL_MEMORY(&planner->store->error);
-    VECTOR_EACH (reader, &touches->readers)
-        if (!follow(planner, *reader, system, cause)) return false;
+    if (!touches->readers.count && are_apart(touches->fields, term->fields)) {
+        if (!note(planner, &touches->beside, touches->writer)) return false;
+        touches->writer = system;
+        touches->fields.used |= term->fields.used;
+        touches->fields.written |= term->fields.written;
+        return follow_all(planner, &touches->earlier, system, cause);
+    }
+    const size_t first = planner->plan->dependencies.count;
+    if (!follow_all(planner, &touches->beside, system, cause) ||
+        !follow(planner, touches->writer, system, cause))
+        return false;
+    if (!(term->uses & USES_WRITING)) return note(planner, &touches->readers, system);
+    if (!follow_all(planner, &touches->readers, system, cause)) return false;
     touches->writer = system;
-    touches->readers.count = 0;
+    touches->fields = term->fields;
+    touches->readers.count = touches->beside.count = touches->earlier.count = 0;
+    for (size_t i = first; term->fields.written && i < planner->plan->dependencies.count; i++)
+        if (!note(planner, &touches->earlier, planner->plan->dependencies.items[i].from))
+            return false;
     return true;
 }
 
@@ -221,8 +253,11 @@ bool plan_make(store *store, plan *plan, const phases *phases, const declaration
     planner planner = {.store = store, .plan = plan, .phases = phases, .graph.is_partial = !phases};
     plan->listed.count = plan->staged.count = plan->dependencies.count = 0;
     const bool made = make(&planner, systems, names);
-    for (size_t i = 0; planner.touches && i < store->schemas.count; i++)
+    for (size_t i = 0; planner.touches && i < store->schemas.count; i++) {
         VECTOR_FREE(&store->memory, &planner.touches[i].readers);
+        VECTOR_FREE(&store->memory, &planner.touches[i].beside);
+        VECTOR_FREE(&store->memory, &planner.touches[i].earlier);
+    }
     memory_free(&store->memory, planner.touches);
     memory_free(&store->memory, planner.ready);
     memory_free(&store->memory, planner.places);

@@ -256,6 +256,19 @@ static void find_changed_lookups(struct system *system) {
     }
 }
 
+/* A kernel that only looks a grid up reaches no field of it but those that it lists. */
+static field_uses find_field_uses(const bound_list *lookups, const term *term) {
+    field_uses found = {0};
+    if (!term->schema->grid || term->uses & ~(USE_LOOKUP | USE_EDIT)) return found;
+    for (const bound *b = lookups->items; b < lookups->items + lookups->count; b++) {
+        if (b->schema != term->schema || !b->field) continue;
+        const uint16_t bit = 1U << b->field->index % 16;
+        found.used |= bit;
+        if (b->access == NEAP_WRITE) found.written |= bit;
+    }
+    return found;
+}
+
 bool terms_gather(store *store, struct system *system, const neap_system_def *def) {
     /* A compiled body uses only what its script declared, and must match just the same. */
     if (!add_given(store, system, def) ||
@@ -263,7 +276,10 @@ bool terms_gather(store *store, struct system *system, const neap_system_def *de
         return false;
     find_changed_lookups(system);
     if (!add_indexes(store, system) || !grid_terms_gather(store, system)) return false;
-    VECTOR_EACH (term, &system->declaration.terms)
+    VECTOR_EACH (term, &system->declaration.terms) {
         if (!check_term(store, system, term)) return false;
+        if (!system->body.scripted)
+            term->fields = find_field_uses(&system->run.binding.lookups, term);
+    }
     return true;
 }

@@ -160,6 +160,31 @@ describe("grid.distance", function()
     assert.equal(0, world:cell("Map", 0, 0).value)
   end)
 
+  it("runs beside the searches that use other fields of its grid, and after those whose fields it uses", function()
+    local function script(world)
+      scatter(world, { size = { 120, 90 } })
+      local function paths(name, kernel, bind)
+        bind.goal = "Map.goal"
+        world:system { name = name, kernel = kernel, bind = bind }
+      end
+      world:system { name = "spread", kernel = "grid.diffuse", bind = { value = "Map.cost" } }
+      paths("first", "grid.distance", { distance = "Map.value", dx = "Map.dx" })
+      paths("beside", "grid.distance_f64", { distance = "Map.exact", cost = "Map.cost" })
+      paths("writes_what_was_read", "grid.distance", { distance = "Map.cost" })
+      paths("beside_too", "grid.distance_f64", { distance = "Map.exact", cost = "Map.value" })
+      world:system { name = "look", lookup = { "Map" }, run = function() end }
+      paths("after_a_reader", "grid.distance", { distance = "Map.value" })
+      paths("reads_what_was_written", "grid.distance_f64", { distance = "Map.exact", cost = "Map.value" })
+    end
+    local _, world = support.deterministic(script, 3)
+    local stages, waits = {}, {}
+    for i, entry in ipairs(world:plan()) do
+      stages[i], waits[entry.name] = entry.stage, #entry.waits
+    end
+    assert.same({ 1, 2, 2, 3, 3, 4, 5, 6 }, stages)
+    assert.same({ 2, 2 }, { waits.beside_too, waits.look })
+  end)
+
   it("has one hash with diffuse on any threads, at either SIMD level and through a save", function()
     local function script(world)
       scatter(world, { size = { 301, 120 }, wrap = true })
