@@ -133,13 +133,7 @@ return function(world)
       end
     end,
   }
-  world:system {
-    name = "die",
-    read = { "Health" },
-    each = function(e, ctx)
-      if e.Health.points <= 0 then ctx:despawn(e.id) end
-    end,
-  }
+  world:system { name = "die", where = "Health.points <= 0", each = function(e, ctx) ctx:despawn(e.id) end }
 
   world:system { name = "reload", on = "Reloaded", run = function(ctx, event) ctx:remove(event.unit, "Reloading") end }
   world:system {

@@ -2,6 +2,7 @@
 -- a battle, as the fifth and sixth raids come. The ticks that make flow fields count everywhere but as spikes.
 local ffi = require "ffi"
 local files = require "neap.base.files"
+local scaling = require "bench.scaling"
 
 ffi.cdef "int setenv(const char *name, const char *value, int overwrite);"
 
@@ -10,9 +11,6 @@ local BATTLE_TICK = 990
 local ROUND = 15 -- ticks, of which the last makes the flow fields
 local WARM_ROUNDS, ROUNDS, SHORT_ROUNDS = 3, 21, 7
 local NO_SPIKE = { at_most = 3 }
-
--- The machines of the estimate: their cores, and the bytes a second that their memory is assumed to give.
-local MACHINES = { { 16, 60e9 }, { 64, 200e9 } }
 
 local function open(bench, options, snapshot)
   local script = assert(loadfile "samples/colony.lua")
@@ -72,8 +70,13 @@ end
 ---their bodies are still Lua, so a spike is measured against the median of its own round.
 local function start_cold(bench)
   local world, worst, median, slowest, medians = open(bench, { threads = 2 }), 0, 1, 0, {}
+  local last, jump = nil, { 0, 1 }
   while world.tick < BATTLE_TICK do
     local ticks = play_rounds(bench, world, 1)
+    for i = 1, ROUND - 1 do
+      if last and ticks[i].seconds / last > jump[1] / jump[2] then jump = { ticks[i].seconds, last } end
+      last = ticks[i].seconds
+    end
     local most, middle = quantile(ticks, 1, "is_plain"), quantile(ticks, 0.5)
     if most / middle > worst / median then
       worst, median = most, middle
@@ -84,13 +87,14 @@ local function start_cold(bench)
     assert(entry.name ~= "walk" or entry.body == "compiled", entry.not_compiled or "walk was not built in time")
   end
   bench.ratio("swaps, cold cache: worst tick / its round's median", worst, median, NO_SPIKE)
+  bench.ratio("swaps, cold cache: worst tick / the tick before it", jump[1], jump[2], NO_SPIKE)
   bench.ratio("the slowest tick, while bodies are still Lua / median", slowest, quantile(medians, 0.5))
   local snapshot = world:snapshot()
   bench.close()
   return snapshot
 end
 
----Returns the mean seconds of a tick on one thread, and the core's bytes.
+---Returns the mean seconds of a tick on one thread.
 local function measure_battle(bench, snapshot)
   local two = open(bench, { threads = 2 }, snapshot)
   report_worst(bench, "swaps, warm cache", play_rounds(bench, two, WARM_ROUNDS), "is_plain")
@@ -114,7 +118,7 @@ local function measure_battle(bench, snapshot)
   bench.report("the core's memory", stats.memory / 1e6, "MB", nil, ("%d units"):format(stats.entities))
   report_worst(bench, "a table grows, as a raid comes", shared, "grows")
   bench.close()
-  return total / #alone, stats.memory
+  return total / #alone
 end
 
 -- The colony has no strings. So each colonist gets a label, and one in a hundred of those changes in each tick.
@@ -136,35 +140,18 @@ local function measure_strings(bench, snapshot)
 end
 
 -- The profile's clock readings cost time, so the share is taken from a world of its own.
-local function measure_share(bench, snapshot)
+local function measure_share(bench, snapshot, seconds)
   local world = open(bench, { threads = 2, profile = true }, snapshot)
   world:step(WARM_ROUNDS * ROUND)
-  local before = world:stats()
-  world:step(SHORT_ROUNDS * ROUND)
-  local after = world:stats()
-  local serial = after.serial_seconds - before.serial_seconds
-  local share = serial / (serial + after.parallel_seconds - before.parallel_seconds)
-  bench.report("serial share", 100 * share, "%")
+  scaling.report(bench, world, SHORT_ROUNDS * ROUND, SIDE * SIDE, seconds)
   bench.close()
-  return share
-end
-
-local function estimate(bench, seconds, share, bytes)
-  for _, machine in ipairs(MACHINES) do
-    local cores, bandwidth = unpack(machine)
-    local tick = seconds * share + math.max(seconds * (1 - share) / cores, 2 * bytes / bandwidth)
-    local detail = ("a mean tick of %.1f ms, with memory at %d GB/s"):format(tick * 1e3, bandwidth / 1e9)
-    bench.report(("an estimate, not a measurement: 1 thread / %d"):format(cores), seconds / tick, "x", nil, detail)
-  end
-  print "  The estimate assumes cores like these, that serial work overlaps nothing, and that the rest splits evenly"
-  print "  at no cost unless it waits for memory. Each byte that the core holds counts as read and written once a tick."
 end
 
 local function measure(bench)
   local snapshot = start_cold(bench)
-  local seconds, bytes = measure_battle(bench, snapshot)
+  local seconds = measure_battle(bench, snapshot)
   measure_strings(bench, snapshot)
-  estimate(bench, seconds, measure_share(bench, snapshot), bytes)
+  measure_share(bench, snapshot, seconds)
 end
 
 return function(bench)
