@@ -51,7 +51,7 @@ end
 ---Calls `body` with such a folder and the other arguments, and removes the folder whatever happens.
 ---@generic T
 ---@param prefix string
----@param body fun(folder: string, ...: any): T
+---@param body fun(folder: string, ...: any): T?
 ---@param ... any
 ---@return T
 function scratch.within(prefix, body, ...)

@@ -131,8 +131,8 @@ return function(options)
   state.vm, state.given, state.pack_path = vm, given, { unpack(pack_path) }
   state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
   state.patches = { system = {}, prefab = {}, billed = {} }
-  state.packs = { loaded = {}, order = {}, unfinished = {}, prefabs = {}, scripts = {} }
-  state.packs.setups = setmetatable({}, { __mode = "k" })
+  local setups = setmetatable({}, { __mode = "k" })
+  state.packs = { loaded = {}, order = {}, unfinished = {}, setups = setups, prefabs = {}, scripts = {} }
   state.phases, state.undone_by = {}, options.on_error == "disable" and {} or nil
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
   state.options, state.res = tables.shallow(options), views.world_resources(state)
