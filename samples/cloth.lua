@@ -12,9 +12,9 @@ local function relax(x, y, a, b)
   x[b], y[b] = x[b] - dx * excess, y[b] - dy * excess
 end
 
-local function solve(cloth)
+local function solve(cloth, ctx)
   local x, y, last_x, last_y = cloth.x, cloth.y, cloth.last_x, cloth.last_y
-  local squared = cloth.dt * cloth.dt
+  local squared = ctx.dt * ctx.dt
   for i = 1, KNOTS do
     x[i], last_x[i] = x[i] + 0.99 * (x[i] - last_x[i]) + cloth.wind * squared, x[i]
     y[i], last_y[i] = y[i] + 0.99 * (y[i] - last_y[i]) + 9.8 * squared, y[i]
@@ -44,12 +44,10 @@ return function(world)
 
   world:background {
     name = "cloth",
-    state = { x = xs, y = ys, last_x = xs, last_y = ys, wind = "f64", dt = "f64" },
+    state = { x = xs, y = ys, last_x = xs, last_y = ys, wind = "f64" },
     read = { "Knot" },
     write = { "Position" },
-    collect = function(cloth, ctx)
-      cloth.wind, cloth.dt = gusts * (1 + math.sin(ctx.time)), ctx.dt
-    end,
+    collect = function(cloth, ctx) cloth.wind = gusts * (1 + math.sin(ctx.time)) end,
     step = solve,
     apply = function(cloth, ctx)
       ctx:each({ read = { "Knot" }, write = { "Position" } }, function(e)

@@ -40,16 +40,16 @@ return function(world)
   }
   world:system { name = "finish", when = "Fire.burning == 0", run = function(ctx) ctx:stop() end }
 
-  local function count(state, from_x)
-    local found = 0
-    world:each({ over = "Forest" }, function(c)
-      if c.Forest.state == state and c.x >= (from_x or 0) then found = found + 1 end
-    end)
-    return found
+  local function count(state) return world:count { over = "Forest", where = "Forest.state == " .. state } end
+  local function has_crossed()
+    for y = 0, side - 1 do
+      if world:cell("Forest", side - 1, y).state == "burnt" then return 1 end
+    end
+    return 0
   end
   world:metric("burning", { count = "Forest", where = "Forest.state == burning" })
   world:metric("burnt", function() return count "burnt" / math.max(side * side - count "bare", 1) end)
-  world:metric("crossed", function() return math.min(count("burnt", side - 1), 1) end)
+  world:metric("crossed", has_crossed)
 
   world:camera { bounds = { 0, 0, side, side }, width = 600 }
   world:view { grid = "Forest", color = "Forest.state", palette = { tree = "#24603a", burning = "#fff6c8" } }

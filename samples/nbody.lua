@@ -2,7 +2,7 @@
 -- It prints the energy at the start, and again when it stops after `years`.
 --
 --   neap run samples/nbody.lua
-local STEP, STEPS_A_TICK = 0.01, 2 -- years
+local STEP, STEPS_A_TICK = 0.01, 2 -- in years; so that ten fit in the 600 ticks of a run with no --ticks
 local SOLAR_MASS, DAYS_A_YEAR = 4 * math.pi * math.pi, 365.24
 
 -- In astronomical units, astronomical units a day, and solar masses.

@@ -80,6 +80,16 @@ static bool describe_async(arena *arena, const struct system *system, neap_plan_
     return arena_text(arena, where, &entry->where);
 }
 
+/* A reason that would hold for any kind of body comes before the body's own. */
+static const char *why_on_main(const struct system *system, bool in_tick) {
+    if (system->declaration.handles) return "it is called for each event, after the sync point";
+    if (!in_tick) return "it runs outside the stages";
+    if (system->body.once) return "it runs once, with no rows";
+    if (system->def.main_thread) return "it asks to be";
+    if (system->traits.serial) return system->traits.serial;
+    return system->body.drive ? "its body is Lua" : "it has a loop with an order";
+}
+
 static bool describe(arena *arena, const struct system *system, neap_plan_entry *entry) {
     static const neap_wait none[1];
     const declaration *declaration = &system->declaration;
@@ -104,11 +114,7 @@ static bool describe(arena *arena, const struct system *system, neap_plan_entry 
                                .seconds = (double)system->stats.total_nanoseconds * 1e-9};
     if (declaration->main_thread || !in_tick) {
         entry->where = "main thread";
-        entry->why = declaration->handles ? "it is called for each event, after the sync point"
-                     : system->body.drive ? "its body is Lua"
-                     : system->body.once && in_tick ? "it runs once, with no rows"
-                     : in_tick                      ? "it asks to be"
-                                                    : "it runs outside the stages";
+        entry->why = why_on_main(system, in_tick);
     }
     return entry->uses && describe_async(arena, system, entry);
 }

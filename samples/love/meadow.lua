@@ -44,7 +44,8 @@ return function(world)
   world:system {
     name = "drift", -- on a breeze of slowly moving eddies
     every = 4,
-    read = { "Position", "Glow" },
+    with = { "Glow" },
+    read = { "Position" },
     write = { "Velocity" },
     each = function(e, ctx)
       local p, v = e.Position, e.Velocity
@@ -62,7 +63,7 @@ return function(world)
       local distance = math.sqrt(dx * dx + dy * dy) + 1
       local pull = lantern.lit and distance < LANTERN_REACH and 420 * ctx.dt / distance or 0
       v.x, v.y = v.x + pull * (dx - 0.3 * dy), v.y + pull * (dy + 0.3 * dx)
-      e.Glow.thrill = 0.97 * e.Glow.thrill + (pull > 0 and 0.03 or 0.0001)
+      e.Glow.thrill = 0.97 * e.Glow.thrill + (pull > 0 and 0.03 or 0)
     end,
   }
   world:system {

@@ -19,6 +19,8 @@ function purity_cases.world(case, options, keys)
   world:resource("Wind", { x = { "f64", default = 2 } })
   world:event("Hit", { amount = "f64" })
   world:event("Gift", { thing = "object" })
+  world:event("Done", { x = "f64" })
+  world:task("echo", { run = function(input) return { x = input.x[1] } end, result = "Done" })
   world:index("near", { key = { "Other.x" } })
   for i = 1, 40 do
     world:spawn {
@@ -45,6 +47,7 @@ local VECTOR = [[local V = {} V.__index = V
   function V:len() return math.sqrt(self * self) end local UP = vec(0, 1) ]]
 
 purity_cases.PURE = {
+  "local t = { 5 } --> e.P.x = ctx:submit('echo', { x = t }, { ticks = 1 }) if e.P.y > 3 then ctx:cancel(e.P.x) end",
   "--> e.P.x = math.max(0, e.P.x + ctx.dt * ctx.res.Wind.x) + bit.band(ctx.tick, 1) + math.random(6) + ctx:random()",
   "local t = { a = { speed = 2, name = 'x' }, b = { speed = 3, name = 'yy' } }"
     .. " --> e.P.x = t[e.P.kind].speed * #t[e.P.kind].name:upper()",

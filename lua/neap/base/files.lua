@@ -140,6 +140,10 @@ function files.make_folder(path)
   if not (made or files.is_folder(path)) then error(("can't make the folder %s: %s"):format(path, problem), 0) end
 end
 
+---Makes the folder that a file is about to be written in. If that fails, so will the writing, which says why.
+---@param path string
+function files.make_parent(path) pcall(files.make_folder, files.parent(path)) end
+
 ---Makes a folder that no other process has, whose path starts with `prefix`.
 ---@param prefix string
 ---@return string? path

@@ -3,6 +3,7 @@
 local adopt = require "neap.code.adopt"
 local disk = require "neap.base.disk"
 local files = require "neap.base.files"
+local folders = require "neap.code.folders"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
 local paths = require "neap.base.paths"
@@ -13,9 +14,6 @@ local environment = {
   ---Called with the path of each file of Lua that is read for a world, and whether its code spelt that path.
   ---@type fun(path: string, is_spelt: boolean?)?
   on_read = nil,
-  ---The same for a file of data that Neap reads for it.
-  ---@type fun(path: string)?
-  on_data = nil,
 }
 
 local STRING_COPY
@@ -123,6 +121,9 @@ local function add_loaders(globals, loader)
   local function load_file(path, mode, given)
     local own = loader.folder and type(path) == "string" and paths.join(loader.folder, path)
     path = own and files.is_file(own) and own or path
+    local beside = folders.beside(path)
+    if beside and environment.on_read then environment.on_read(path, true) end
+    path = beside or path
     if type(path) == "string" and loader.note then loader.note(path) end
     if type(path) == "string" and environment.on_read then environment.on_read(path, true) end
     local text = type(path) == "string" and files.read(path)

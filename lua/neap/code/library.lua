@@ -5,6 +5,7 @@ local bytecode = require "neap.code.bytecode"
 local conversions = require "neap.code.conversions"
 local current = require "neap.code.current"
 local dump = require "neap.code.dump"
+local folders = require "neap.code.folders"
 local lists = require "neap.code.lists"
 local number = require("neap.base.numbers").of
 local order = require "neap.code.order"
@@ -105,6 +106,9 @@ for owner, members in pairs { math = arithmetic.math, bit = arithmetic.bit, tabl
 end
 for name, member in pairs(platforms.IS_WINDOWS and require("neap.base.windows").LIBRARY or {}) do
   library.OWN[name] = member
+end
+for _, name in ipairs { "input", "lines", "open" } do
+  library.OWN["io." .. name] = folders.reading(library.OWN["io." .. name] or rawget(io, name), name == "open")
 end
 if conversions.ARE_NEEDED then conversions.add_to(library.OWN) end
 

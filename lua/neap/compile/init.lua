@@ -50,7 +50,10 @@ local C = require("neap.base.native").C
 ---@field shape_hints table?
 ---@field warned table<string, true>?
 
-local compile = {}
+local compile = {
+  ---The core's reason for the main thread, if it has no other.
+  ONLY_LUA = "its body is Lua",
+}
 
 -- Seconds of a body's own time, which is about what translating it costs.
 local WORTH_LOOKING_UP = 0.002
@@ -418,6 +421,9 @@ function compile.explain(system, entry)
   local problem = translation.obstacles[1] or select(2, libraries().of(system.state, translation.source))
   problem = problem or system.not_compiled == TOO_LARGE and TOO_LARGE or nil
   entry.not_compiled, entry.will_compile = problem, not problem or nil
+  if not problem and translation.has_ordered_loop and entry.why == compile.ONLY_LUA then
+    entry.why = "it has a loop with an order"
+  end
 end
 
 return compile

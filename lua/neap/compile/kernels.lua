@@ -17,6 +17,7 @@ local C = require("neap.base.native").C
 ---@field obstacles string[]
 ---@field warnings string[]
 ---@field is_minor boolean? a `run` body with no loop, or one or an observer that changes nothing, such as a report
+---@field has_ordered_loop boolean? which keeps its kernel on the main thread
 ---@field is_first boolean? it has unrolled a loop that a later translation would leave as it is
 
 local kernels = {
@@ -51,6 +52,10 @@ local function translate(system, spec)
   local program = require "neap.compile.check"(system, spec)
   local translation = { obstacles = { unpack(program.obstacles) }, warnings = { unpack(program.warnings) } }
   translation.is_minor = is_minor(program, spec)
+  for _, sequence in ipairs(program.sequences or {}) do
+    local is_ordered = sequence.kind == "CELLS" or sequence.kind == "ROWS" and sequence.name ~= nil
+    translation.has_ordered_loop = translation.has_ordered_loop or is_ordered
+  end
   translation.is_first = program.memory.has_asked_for_key and program.memory.has_unrolled
   if program.obstacles[1] then return translation end
   slices.pause_now()

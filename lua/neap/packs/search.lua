@@ -2,6 +2,7 @@
 local disk = require "neap.base.disk"
 local errors = require "neap.base.errors"
 local files = require "neap.base.files"
+local calling_script = require("neap.code.folders").calling_script
 local manifest = require "neap.packs.manifest"
 local paths = require "neap.base.paths"
 local platforms = require "neap.base.platforms"
@@ -9,22 +10,11 @@ local versions = require "neap.packs.versions"
 
 local search = {}
 
----The script that is calling, unless the call comes from no file, as `--pack` does. LÖVE names a file from the top of
----the game. If that is an archive, this is the archive.
----@return string?
-function search.calling_script()
-  local file = errors.calling_file()
-  local love = package.loaded["love.filesystem"]
-  local game = file and love and love.getRealDirectory(file)
-  if game then return files.is_folder(game) and game .. "/" .. file or game end
-  return file and files.is_file(file) and file or nil
-end
-
 ---The folders to look in, in order, but for the installed packs.
 ---@param given string[]? the world's pack_path
 ---@return string[]
 function search.folders(given)
-  local folders, script = { unpack(given or {}) }, search.calling_script()
+  local folders, script = { unpack(given or {}) }, calling_script()
   folders[#folders + 1] = script and files.parent(script) .. "/packs"
   for _, folder in ipairs(paths.list(disk.getenv "NEAP_PATH" or "")) do
     folders[#folders + 1] = folder
@@ -108,7 +98,7 @@ end
 ---@param path string
 ---@return string? path absolute
 function search.by_path(path)
-  local script = search.calling_script()
+  local script = calling_script()
   local beside = script and paths.join(files.parent(script), path)
   local found = files.real(beside and disk.attributes(beside) and beside or path)
   return found and (found:gsub("/pack%.lua$", ""))

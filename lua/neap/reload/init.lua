@@ -1,10 +1,26 @@
--- world:reload. This is loaded after world/, because the declaration log wraps the methods defined there.
+-- world:reload, and world:use with a path. This is loaded after world/, because the declaration log wraps the methods
+-- defined there.
 local declaration_log = require "neap.reload.declaration_log"
 local errors = require "neap.base.errors"
 local files = require "neap.base.files"
+local states = require "neap.data.state"
 
 ---@class neap.World
 local World = require "neap.world.class"
+
+local function find_script(path)
+  errors.name(path, "a script's path")
+  return not files.is_file(path) and require("neap.packs.search").by_path(path) or path
+end
+
+local use_function = World.use
+
+rawset(World, "use", function(world, script)
+  if type(script) ~= "string" then return use_function(world, script) end
+  local function use(declare) use_function(world, declare) end
+  require("neap.reload.sources").add(states.idle(world, "use"), find_script(script), use)
+  return world
+end)
 
 ---Puts a script in place of the one that was used, and keeps the data. If it can't be loaded, declared
 ---or planned, this raises the error and nothing has changed. An error in `on_load` is raised with the new code in
@@ -22,8 +38,7 @@ function World:reload(script)
   local sources, hot_reload = require "neap.reload.sources", require "neap.reload.hot_reload"
   local how = { created_at = declaration_log.of(hot_reload.ready(self)).created_at }
   if type(script) == "string" then
-    errors.name(script, "a script's path")
-    if not files.is_file(script) then script = require("neap.packs.search").by_path(script) or script end
+    script = find_script(script)
     how.packs = sources.packs_beside(script)
   elseif type(script) ~= "function" then
     errors.fail("world:reload takes a function(world), or the path of a script, not %s", errors.show(script))

@@ -132,4 +132,18 @@ function sources.load(state, path, created_at, use)
   return undo
 end
 
+---As `load`, if the world has no script's file yet. A further one shares the first's folder and modules.
+---@param state neap.State
+---@param path string
+---@param use fun(script: function)
+function sources.add(state, path, use)
+  if not files.is_file(path) then errors.fail("can't use %s: there is no such file", errors.show(path)) end
+  local scope = modules.scope_of(state)
+  if scope.script or scope.running or current.state == state then
+    use((run_script(state, path)))
+  else
+    sources.load(state, path, nil, use)
+  end
+end
+
 return sources

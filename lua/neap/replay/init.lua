@@ -1,6 +1,7 @@
 -- world:record and world:replay. A world has at most one journal, which is told of its ticks: a recording or a player.
 local declaration_log = require "neap.reload.declaration_log"
 local errors = require "neap.base.errors"
+local files = require "neap.base.files"
 local marks = require "neap.data.marks"
 local states = require "neap.data.state"
 
@@ -54,6 +55,7 @@ function World:record(path, options)
   options = errors.options(options, { hash_every = "number" }, "record")
   local every = options.hash_every and errors.whole(options.hash_every, 1, 2 ^ 53, "hash_every")
   self:start()
+  files.make_parent(path)
   local recording = require "neap.replay.recorder"(state, path, every)
   return marks.put("engine", { stop = function() recording:stop() end })
 end

@@ -12,7 +12,7 @@ local face = {}
 ---The methods that any code may have. One that is not listed is the host's.
 face.FOR_ALL = set_of [[
   component resource event relation index grid rule prefab phase schedule system observe background thread task metric
-  view camera use param check_params setup start step advance run post handled on_close on_load migrate
+  view camera param check_params setup start step advance run post handled on_close on_load migrate
   spawn spawn_now spawn_many despawn alive add set remove get has each count cell size emit cancel
   random uniform normal exponential poisson choice find first range near nearest in_box along raycast
   relate unrelate related targets sources degree enable remove_system patch remove_task
@@ -47,6 +47,14 @@ local function purging_own(box)
   end
 end
 
+---`world:use`, with which sandboxed code can't have a file run outside the sandbox.
+local function using_functions(box)
+  return function(world, script)
+    if type(script) == "string" then sandbox.refuse(box, "use world:use with a path") end
+    return World.use(world, script)
+  end
+end
+
 local function find(methods, name)
   local method = World[name]
   if face.FOR_ALL[name] then methods[name] = method end
@@ -54,6 +62,7 @@ local function find(methods, name)
   local asker = debug.getinfo(2, "fS") or {}
   local box = sandbox.box_of(asker.func)
   if box and face.READING[name] then return reading(box, name) end
+  if box and name == "use" then return using_functions(box) end
   if box and name == "pack" then return expect_packs end
   if box and name == "purge" then return purging_own(box) end
   if box then sandbox.refuse(box, "use world:" .. name) end

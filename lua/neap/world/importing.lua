@@ -1,10 +1,9 @@
 -- A world's methods that read CSV files. The reader is loaded on first use, as it adds `new` to the host's `table`.
-local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
 local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
+local folders = require "neap.code.folders"
 local paths = require "neap.base.paths"
-local search = require "neap.packs.search"
 local states = require "neap.data.state"
 
 ---@class neap.State
@@ -22,23 +21,17 @@ local states = require "neap.data.state"
 ---@class neap.World
 local World = require "neap.world.class"
 
----The folder of the pack that calls, or of the script; or, if Neap has loaded none, that of the file which calls.
-local function home(state)
-  local pack = state.packs.loaded[state.packs.scripts[errors.calling_file()] or state.pack]
-  if pack and pack.folder then return pack.folder .. "/" end
-  if state.scope and state.scope.home then return state.scope.home() end
-  local script = search.calling_script()
-  return script and files.beside(script) or ""
-end
-
 ---Where a file is. Sweeps and --watch learn here that it is read.
 local function locate(state, path)
   errors.name(path, "the path of a CSV file")
-  path = paths.normal(paths.is_absolute(path) and path or home(state) .. path)
+  local home, is_packs = folders.home(state)
+  local spelt, beside = paths.normal(path), paths.normal(paths.is_absolute(path) and path or home .. path)
+  path = not (is_packs or files.is_file(beside)) and files.is_file(spelt) and spelt or beside
   local option = state.outputs and state.outputs[files.real(path)]
   if option then errors.fail("%s would write over %s, which is read here; name another file for it", option, path) end
   file_watch.add(path)
-  if environment.on_data then environment.on_data(path) end
+  if folders.on_data then folders.on_data(beside) end
+  if folders.on_data and path ~= beside then folders.on_data(path, true) end
   return path
 end
 
@@ -64,7 +57,7 @@ local function add_lower_case(rows, names)
 end
 
 ---A table for each row of a CSV file, with its values by their columns' names.
----@param path string from the script's folder
+---@param path string from the script's folder, or else from the working directory
 ---@param options neap.CsvOptions?
 ---@return table[] rows
 ---@return string[] names of the columns, in the file's order
@@ -80,7 +73,7 @@ end
 
 ---Spawns an entity for each row of a CSV file. If any row is refused, none are spawned.
 ---The file is read a block at a time, so beyond the world this needs only the memory of the ids.
----@param path string from the script's folder
+---@param path string from the script's folder, or else from the working directory
 ---@param spec table the fields to read for each component, and the options
 ---@return table<any, number> ids by the column `key`, or else by the number of the row
 function World:spawn_csv(path, spec)
@@ -90,7 +83,7 @@ end
 
 ---Makes a link for each row of a CSV file. If any row is refused, none are made.
 ---While it reads, it keeps a copy of the links that the relation already had.
----@param path string from the script's folder
+---@param path string from the script's folder, or else from the working directory
 ---@param name string the relation's
 ---@param ids table<any, number> by key
 ---@param options table?

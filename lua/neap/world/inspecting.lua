@@ -81,6 +81,7 @@ end
 ---@field billed table<string, number>? if it has been patched: its seconds by pack, with "" for the game
 ---@field where string "all threads", "one thread" or "main thread"
 ---@field why string? what keeps it off all threads
+---@field once_busy "all threads"? where it will run once it is busy, if that is elsewhere
 ---@field body string? of a Lua system: "lua" on the main thread, "parallel" or "compiled"
 ---@field not_compiled string? what keeps a Lua body from being compiled
 ---@field obstacles string[]? all such things
@@ -126,6 +127,16 @@ local function plan_entry(from)
   return entry
 end
 
+---For a body that is on the main thread only as it is Lua.
+local function foresee(entry)
+  if entry.will_compile or entry.will_parallel then
+    entry.once_busy = "all threads"
+    entry.why = entry.will_compile and "only until it is busy" or "until it is busy, and all threads prove faster"
+  else
+    entry.why = "its body is neither compiled nor parallel"
+  end
+end
+
 local function read_plan(state, schedule)
   local entries, plan = ffi.new "const neap_plan_entry *[1]", {}
   local status = schedule and C.neap_world_plan_schedule(state.handle, schedule, entries)
@@ -142,6 +153,7 @@ local function read_plan(state, schedule)
     if entry.patches or state.patches.billed[entry.name] then entry.billed = patches.bill(state, entry.name) end
     if system then compile.explain(system, entry) end
     if system then auto_parallel.explain(system, entry) end
+    if entry.why == compile.ONLY_LUA then foresee(entry) end
     if state.schedules and state.schedules[entry.name] then
       entry.members, entry.uses.members, entry.systems = entry.uses.members or {}, nil, read_plan(state, entry.name)
     end

@@ -1,6 +1,7 @@
 -- A world's methods for metrics, tables and pictures. None of them changes what a tick computes.
 local data_tables = require "neap.access.data_tables"
 local errors = require "neap.base.errors"
+local files = require "neap.base.files"
 local metrics = require "neap.access.metrics"
 local states = require "neap.data.state"
 local statistics = require "neap.access.statistics"
@@ -76,5 +77,7 @@ end
 ---Draws the views into a PNG file.
 ---@param path string
 function World:picture(path)
-  require("neap.drawing.scene").picture(states.outside(self, "picture"), errors.name(path, "a picture's path"))
+  local state = states.outside(self, "picture")
+  files.make_parent(errors.name(path, "a picture's path"))
+  require("neap.drawing.scene").picture(state, path)
 end

@@ -3,6 +3,7 @@ local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local failed_patches = require "neap.packs.failed_patches"
 local ffi = require "ffi"
+local files = require "neap.base.files"
 local marks = require "neap.data.marks"
 local native = require "neap.base.native"
 local migrating = require "neap.world.migrating"
@@ -132,12 +133,13 @@ local function resume(state, source)
 end
 
 ---Runs the pending setups, then writes all that the next tick depends on. It writes and syncs `PATH.NUMBER.tmp`, and
----renames that. The next save to the path clears any such file that a kill has left.
+---renames that. The next save to the path clears any such file that a kill has left. Missing folders are made.
 ---@param path string
 ---@return string[] report a line for each variable or field that holds something that can't be saved
 function World:save(path)
   errors.path(path, "a save's path")
   local state = started(self, "save")
+  files.make_parent(path)
   local problem = core.save(state.vm, state.dispatch, path)
   if problem then errors.fail("%s", problem) end
   return (take_report(state))

@@ -165,8 +165,11 @@ describe("a save file", function()
     assert.equal(hash, world:hash())
   end)
 
-  it("is not written over a folder, or into one that is missing", function()
+  it("is not written over a folder, and makes those that are missing", function()
     support.fails(function() world:save(support.folder()) end, "is a folder")
-    support.fails(function() world:save(support.folder() .. "/no/save") end, "can't save to", "No such file")
+    local slot = support.folder() .. "/saves/first/slot1"
+    world:save(slot)
+    world:load(slot)
+    support.fails(function() world:save(slot .. "/inside") end, "can't save to")
   end)
 end)

@@ -35,6 +35,41 @@ describe("neap plan", function()
     assert.not_matches("\27", out)
   end)
 
+  it("says where a Lua body will run once it is busy, as it then does, or why that is one core", function()
+    local script = [[local seen = 0
+    local function fib(n) return n < 2 and n or fib(n - 1) + fib(n - 2) end
+    return function(world)
+      local compile = world:param("compile", false) or nil
+      world:component("P", { x = "f64" })
+      world:resource("Sum", { x = "f64" })
+      local function add(e) e.P.x = e.P.x + 1 end
+      local function look(e, ctx) ctx:each({ read = { "P" }, order = "shuffle" }, function() end) end
+      world:system { name = "free", write = { "P" }, each = add, compile = compile }
+      world:system { name = "total", write = { "P", "Sum" }, each = add, compile = compile }
+      world:system { name = "look", read = { "P" }, lookup = { "P" }, each = look, compile = compile }
+      world:system { name = "pure", write = { "P" }, each = function(e) e.P.x = fib(e.P.x) end }
+      world:system { name = "count", read = { "P" }, each = function() seen = seen + 1 end }
+    end]]
+    local function places(...)
+      local list = {}
+      for place in plan(script, ...):gmatch "runs on +([^\r\n]*)" do
+        list[#list + 1] = place
+      end
+      return list
+    end
+    assert.same({
+      "all threads (main thread: only until it is busy)",
+      "main thread: it writes a resource",
+      "main thread: it has a loop with an order",
+      "all threads (main thread: until it is busy, and all threads prove faster)",
+      "main thread: its body is neither compiled nor parallel",
+    }, places())
+    assert.same(
+      { "all threads", "one thread: it writes a resource", "main thread: it has a loop with an order" },
+      { unpack(places("--set", "compile=true"), 1, 3) }
+    )
+  end)
+
   it("writes JSON that keeps any name, with the script's prints on stderr", function()
     local out, err = plan(SCRIPT, "--json")
     local systems = cjson.decode(out).systems

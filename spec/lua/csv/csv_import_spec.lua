@@ -298,6 +298,31 @@ describe("a script that reads CSV", function()
     support.exits(0, "check", script, "--ticks", "3")
   end)
 
+  it("reads by any call what only its folder or only the working directory has, and writes in the latter", function()
+    local folder, here = project(), support.folder()
+    local script = support.write(
+      folder .. "/paths.lua",
+      [[return function(world)
+        for _, name in ipairs { "beside", "here", "both" } do
+          local path = name .. ".csv"
+          local _, line = io.lines(path, "*l", "*l")()
+          print(world:read_csv(path)[1].where, io.open(path):read "*a":match "\n(%a+)", line)
+        end
+        print(dofile "beside.lua", io.open "none.csv")
+        io.open("beside.csv", "a"):close()
+      end]]
+    )
+    for _, place in ipairs { { folder, "beside" }, { here, "here" } } do
+      for _, name in ipairs { place[2], "both" } do
+        support.write(("%s/%s.csv"):format(place[1], name), ("where\n%s\n"):format(place[2]))
+      end
+    end
+    support.write(folder .. "/beside.lua", "return 7")
+    local _, out = support.execute { "env", "-C", here, support.program, "run", script, "--ticks", "1" }
+    contains(out, "beside\tbeside\tbeside\nhere\there\there\nbeside\there\there\n7\tnil\tnone.csv: No such")
+    assert.equal("", support.read(here .. "/beside.csv"))
+  end)
+
   it("reads a pack's files from its folder, and in the sandbox no others", function()
     local root = support.folder()
     support.write(root .. "/outside.csv", "age\n1\n")
@@ -350,9 +375,11 @@ describe("a script that reads CSV", function()
     end, 4)
   end)
 
-  for _, name in ipairs { "rates", "purses" } do
+  for _, name in ipairs { "rates", "purses", "notes" } do
     it("has a sweep refuse to go on once " .. name .. ".csv has changed", function()
       local folder, script = project()
+      support.write(folder .. "/data/notes.csv", "")
+      support.write(script, 'io.lines "data/notes.csv"\n' .. SCRIPT)
       local sweep = { "sweep", script, "--repeat", "2", "--ticks", "1", "--csv", folder .. "/out.csv", "--shard" }
       support.exits(0, unpack(support.merge({ [10] = "1/2" }, sweep)))
       support.write(("%s/data/%s.csv"):format(folder, name), "rate,coins\n4,4\n")

@@ -154,7 +154,7 @@ describe("the sandbox", function()
 
   describe("gives a world", function()
     local HOSTS = [[apply close delta load pack pack_all picture purge record reload reload_pack replay restore save
-      serve snapshot step_async subscribe unload_pack]]
+      serve snapshot step_async subscribe unload_pack use]]
 
     it("whose every method is known to be the host's or everyone's", function()
       local kept = {}

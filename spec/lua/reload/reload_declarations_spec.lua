@@ -59,6 +59,35 @@ describe("world:reload and what was declared", function()
     assert.equal("here\n", play())
   end)
 
+  it("replaces a script that was used by its path, with its modules and the scripts that it uses", function()
+    local folder, world = support.folder(), support.world()
+    local function write(step)
+      support.write(folder .. "/step.lua", "return " .. step)
+      return support.write(
+        folder .. "/rules.lua",
+        [[local step, count = require "step", 0
+        return function(world)
+          world:use "score.lua"
+          world:system { name = "add", write = { "Score" }, run = function(ctx)
+            count = count + step
+            ctx.res.Score.n = count
+          end }
+        end]]
+      )
+    end
+    support.write(folder .. "/score.lua", 'return function(world) world:resource("Score", { n = "i32" }) end')
+    support.fails(function() world:use(folder .. "/none.lua") end, "none.lua", "no such file")
+    assert.equal(world, world:use(write(1)))
+    local start = world:snapshot()
+    world:step(5)
+    world:restore(start)
+    world:step(2)
+    world:reload(write(10))
+    world:step()
+    assert.equal(12, world.res.Score.n)
+    package.loaded.step = nil
+  end)
+
   it("replaces the script that came from the same file", function()
     local function named(file, name)
       return assert(load(("return function(w) w:system { name = %q, run = print } end"):format(name), "@" .. file))()

@@ -38,7 +38,8 @@ local function describe(entry, position, add, shows_all)
   for _, note in ipairs(patch_notes.of(entry)) do
     detail(note[1], note[2])
   end
-  detail("runs on", entry.where .. (entry.why and ": " .. entry.why or ""))
+  local where = entry.where .. (entry.why and ": " .. entry.why or "")
+  detail("runs on", entry.once_busy and ("%s (%s)"):format(entry.once_busy, where) or where)
   if shows_all or not entry.minor then describe_compiling(entry, detail) end
   detail("parallel", entry.not_parallel and "no: " .. entry.not_parallel)
   detail("parallel", entry.will_parallel and "once it is busy, if that is faster")

@@ -21,7 +21,7 @@ end
 
 local function remember(self, line)
   local path = self.history
-  if path then pcall(files.make_folder, files.parent(path)) end
+  if path then files.make_parent(path) end
   if terminal.remember(self.editor, line, path) or not path then return end
   format.warn(("can't write %s, so this prompt's history won't be kept"):format(path))
   self.history = nil

@@ -7,6 +7,7 @@ local World = require "neap.world.class"
 local disk = require "neap.base.disk"
 local environment = require "neap.code.environment"
 local files = require "neap.base.files"
+local folders = require "neap.code.folders"
 local lfs = require "lfs"
 local library = require "neap.code.library"
 local modules = require "neap.code.modules"
@@ -172,7 +173,7 @@ local function watch_data(self)
     write(from)
     write(to)
   end)
-  function environment.on_data(path) self:read(path, "data") end
+  function folders.on_data(path, is_spelt) self:read(path, "data", is_spelt) end
   local of_file, save = origin.of_file, World.save
   rawset(origin, "of_file", function(path)
     read(path)

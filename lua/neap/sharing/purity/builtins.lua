@@ -254,7 +254,7 @@ local RECORD = operations.RECORD.alone
 
 define_methods "alive despawn first has random reduce remove stop unrelate"
 define_methods "degree exponential normal poisson uniform"
-define_methods "accumulate"
+define_methods "accumulate submit"
 define_methods("add relate set", 3)
 define_methods("emit cancel", 2)
 define_methods("related", 3, { RECORD })
