@@ -1,4 +1,7 @@
 -- A save that an earlier Neap wrote. If this fails, users' saves no longer open: mend the loader, never the file.
+local ffi = require "ffi"
+local files = require "spec.support.save_files"
+local lfs = require "lfs"
 local model = require "spec.support.model"
 local support = require "spec.support"
 
@@ -119,5 +122,72 @@ describe("a save of format 2", function()
       "pear from 1 at 0.75, apple from 3 at 1, 1 is well, pear from 2 at 1.75, pear from 3 at 2.75",
       table.concat(lines, ", ")
     )
+  end)
+
+  it("opens with its held timers, and with all that its origin says", function()
+    local path, quarry = "spec/fixtures/saves/quarry.neap", dofile "spec/fixtures/saves/quarry.lua"
+    local world = support.world({ load = path, params = { layers = { "chalk", "flint" } } }):use(quarry.declare)
+    world:pack(quarry.lamps "2.0.0")
+    world:load(path)
+    assert.same({ "Ada", true }, { world:param("owner", ""), world:param("is_deep", false) })
+    world.res.Site.open = true
+    world:step(2)
+    world.res.Site.open = false
+    world:step(3)
+    local lines = {}
+    for i = 1, #world.res.Site.log do
+      lines[i] = world.res.Site.log[i]
+    end
+    assert.equal(
+      "count 2 at 4, count 1 at 4, dig 2 at 3, dig 1 at 3, count 3 at 5, dig 3 at 5, "
+        .. "audit 2 at 8, audit 1 at 8, audit 3 at 8",
+      table.concat(lines, ", ")
+    )
+    local body = files.unpack(world:snapshot():bytes())
+    support.contains(body, "\nsystem 4:gone0:\n", "\ntable 6:layers")
+  end)
+end)
+
+describe("the saves in spec/fixtures", function()
+  local function word(content, number) return tonumber(ffi.cast("const uint64_t *", content)[number - 1]) end
+  local function after_text(content, number) return number + 2 + math.floor(word(content, number) / 8) end
+
+  local function note(found, tag, content)
+    found["section " .. tag] = true
+    for kind in (tag == "WRLD" and content or ""):gmatch "(%l+) %d+:" do
+      found["origin " .. kind] = true
+    end
+    for place = 0, tag == "SCHM" and 30 or -1 do
+      if bit.band(word(content, after_text(content, 1) + 1), 2 ^ place) ~= 0 then found["flag " .. 2 ^ place] = true end
+    end
+    local list = tag == "TIME" and word(content, 2) > 0 and after_text(content, 2)
+    for i = 1, list and word(content, list) or 0 do
+      local is_held, is_marked = word(content, list + 3 * i - 2) == 2 ^ 62, word(content, list + 3 * i) >= 2 ^ 63
+      found[is_held and "timer with the tick 2^62" or is_marked and "timer with 2^63" or "plain timer"] = true
+    end
+  end
+
+  it("have every section, kind of origin and flag that the manual lists", function()
+    local found, page = {}, support.read("docs/formats.md"):match "\n## Saves(.-)\n## "
+    for name in lfs.dir "spec/fixtures/saves" do
+      local body = name:find "%.neap$" and files.body("spec/fixtures/saves/" .. name) or ""
+      files.edit(body, function(tag, content) note(found, tag, content) end)
+    end
+    local listed, missing = { "plain timer", "timer with 2^63", "timer with the tick 2^62" }, {}
+    for kind, text in pairs {
+      ["section "] = { page, "\n| `(%u%u%u%u)` |" },
+      ["origin "] = { page:match("\n| Kind | Name(.-)\n\n"):gsub("(\n|[^|]*)[^\n]*", "%1"), "`(%l+)`" },
+      ["flag "] = { page:match "| a schema's flags |([^\n]*)", "(%d+) %l" },
+    } do
+      local before = #listed
+      for name in text[1]:gmatch(text[2]) do
+        listed[#listed + 1] = kind .. name
+      end
+      assert.is_true(#listed >= before + 10, kind)
+    end
+    for _, name in ipairs(listed) do
+      missing[#missing + 1] = not found[name] and name or nil
+    end
+    assert.same({}, missing)
   end)
 end)
