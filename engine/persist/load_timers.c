@@ -111,7 +111,7 @@ static void place_heap(const loader *loader, const saved_heap *saved) {
                               .is_delayed = !saved->held || saved->is_consumers ||
                                             next->rank >= DELAYED_RANK};
         uint8_t *record =
-            timer_heap_push(is_held(saved, next) ? saved->held : saved->now, placed, unresolved);
+            timer_heap_push(is_held(saved, next) ? saved->held : saved->now, &placed, unresolved);
         if (saved->held) convert_records(loader, saved->schema, saved->columns, i, record, 1);
         if (placed.sender > keeper->last_sender) keeper->last_sender = placed.sender;
     }

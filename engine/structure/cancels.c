@@ -76,7 +76,7 @@ void cancels_sweep(const cancels *cancels, timer_heap *heap) {
         if (timer_is_cancelled(cancels, heap, each)) continue;
         const timer moved = *each;
         *each = heap->timers.items[kept];
-        timer_heap_place(heap, kept++, moved);
+        timer_heap_place(heap, kept++, &moved, moved.slot);
     }
     heap->timers.count = kept;
 }

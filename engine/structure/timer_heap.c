@@ -19,7 +19,7 @@ void timer_heap_pop(timer_heap *heap) {
 }
 
 void timer_heap_move(timer_heap *from, timer_heap *to, timer as, bool unresolved) {
-    memcpy(timer_heap_push(to, as, unresolved), timer_heap_record(from, from->timers.items->slot),
+    memcpy(timer_heap_push(to, &as, unresolved), timer_heap_record(from, from->timers.items->slot),
            from->schema->size);
     timer_heap_pop(from);
 }

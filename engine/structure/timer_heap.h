@@ -49,21 +49,29 @@ static inline bool timer_heap_reserve(memory *memory, timer_heap *heap, size_t m
            (!unresolved || VECTOR_RESERVE(memory, &heap->unresolved, more));
 }
 
-/* Adds a timer to the heap that the first `at` form. */
-static inline void timer_heap_place(timer_heap *heap, size_t at, timer added) {
+/* Adds a timer to the heap that the first `at` form. It is stored member by member, as a whole one
+ * would be put together on the stack first. */
+static inline __attribute__((always_inline)) void
+timer_heap_place(timer_heap *heap, size_t at, const timer *added, uint32_t slot) {
     timer *timers = heap->timers.items;
-    for (; at && timer_precedes(&added, &timers[(at - 1) / 2]); at = (at - 1) / 2)
+    for (; at && timer_precedes(added, &timers[(at - 1) / 2]); at = (at - 1) / 2)
         timers[at] = timers[(at - 1) / 2];
-    timers[at] = added;
+    timers[at].at.tick = added->at.tick;
+    timers[at].at.part = added->at.part;
+    timers[at].sender = added->sender;
+    timers[at].call = added->call;
+    timers[at].slot = slot & INT32_MAX;
+    timers[at].is_delayed = added->is_delayed;
 }
 
 /* Adds a timer for which there is room, and returns its record for the caller to fill. */
-static inline uint8_t *timer_heap_push(timer_heap *heap, timer added, bool unresolved) {
+static inline __attribute__((always_inline)) uint8_t *
+timer_heap_push(timer_heap *heap, const timer *added, bool unresolved) {
     const size_t at = heap->timers.count++;
-    added.slot = (at < heap->slots ? heap->timers.items[at].slot : heap->slots++) & INT32_MAX;
-    timer_heap_place(heap, at, added);
-    if (unresolved) heap->unresolved.items[heap->unresolved.count++] = added.slot;
-    return timer_heap_record(heap, added.slot);
+    const uint32_t slot = at < heap->slots ? heap->timers.items[at].slot : (uint32_t)heap->slots++;
+    timer_heap_place(heap, at, added, slot);
+    if (unresolved) heap->unresolved.items[heap->unresolved.count++] = slot;
+    return timer_heap_record(heap, slot);
 }
 
 /* Removes the earliest, which is `timers.items[0]`. */

@@ -18,11 +18,8 @@ static inline bool takes_copies(const reader *reader) {
     return reader->is_gated && reader->enabled && !reader->passive;
 }
 
-static inline bool reserve_delivery(structure *structure, event_queue *queue, size_t count,
-                                    bool unresolved) {
-    memory *memory = &structure->store.memory;
-    VECTOR_EACH (inbox, &queue->inboxes)
-        if (!timer_heap_reserve(memory, &(*inbox)->due, count, unresolved)) return false;
+static __attribute__((noinline)) bool reserve_copies(memory *memory, const event_queue *queue,
+                                                     size_t count, bool unresolved) {
     VECTOR_EACH (reader, &queue->readers) {
         inbox *inbox = &(*reader)->inbox;
         if (takes_copies(*reader) &&
@@ -30,7 +27,16 @@ static inline bool reserve_delivery(structure *structure, event_queue *queue, si
               timer_heap_reserve(memory, &inbox->held, inbox->due.timers.count + count, true)))
             return false;
     }
-    return VECTOR_RESERVE(memory, &queue->records, count * queue->schema->size);
+    return true;
+}
+
+static inline bool reserve_delivery(structure *structure, event_queue *queue, size_t count,
+                                    bool unresolved) {
+    memory *memory = &structure->store.memory;
+    VECTOR_EACH (inbox, &queue->inboxes)
+        if (!timer_heap_reserve(memory, &(*inbox)->due, count, unresolved)) return false;
+    return (!queue->readers.count || reserve_copies(memory, queue, count, unresolved)) &&
+           VECTOR_RESERVE(memory, &queue->records, count * queue->schema->size);
 }
 
 /* Records are mostly a word or two, for which a call would cost more than the copy. */
@@ -49,13 +55,14 @@ static inline uint8_t *next_record(const event_queue *queue) {
 }
 
 /* Delivers the event at next_record. */
-static inline void deliver(event_queue *queue, timer timer, bool unresolved, bool is_queued) {
+static inline __attribute__((always_inline)) void deliver(event_queue *queue, const timer *timer,
+                                                          bool unresolved, bool is_queued) {
     VECTOR_EACH (inbox, &queue->inboxes)
         copy_record(timer_heap_push(&(*inbox)->due, timer, unresolved), next_record(queue),
                     queue->schema->size);
-    VECTOR_EACH (reader, &queue->readers)
-        if (timer.is_delayed && takes_copies(*reader))
-            copy_record(timer_heap_push(&(*reader)->inbox.due, timer, unresolved),
+    for (size_t i = 0; i < queue->readers.count && timer->is_delayed; i++)
+        if (takes_copies(queue->readers.items[i]))
+            copy_record(timer_heap_push(&queue->readers.items[i]->inbox.due, timer, unresolved),
                         next_record(queue), queue->schema->size);
     if (is_queued || queue->readers.count || queue->end - queue->fresh < PASSIVE_EVENT_LIMIT)
         events_extend(queue, 1);
@@ -69,19 +76,19 @@ static inline bool is_due(const structure *structure, moment at) {
 
 /* There must be room. */
 static inline __attribute__((always_inline)) void send(structure *structure, const bundle *bundle,
-                                                       const uint8_t *values, timer timer,
+                                                       const uint8_t *values, const timer *timer,
                                                        bool unresolved, bool is_queued) {
     const schema *event = bundle->schemas[0];
     event_queue *queue = event->queue;
-    const bool due = is_due(structure, timer.at);
+    const bool due = is_due(structure, timer->at);
     uint8_t *record =
         due ? next_record(queue) : timer_heap_push(&queue->waiting, timer, unresolved);
     copy_record(record, event->defaults, event->size);
     if (bundle->member_count) bundle_to_record(bundle, values, event, record);
     if (due)
         deliver(queue, timer, unresolved, is_queued);
-    else if (timer.at.tick < structure->time.next_due)
-        structure->time.next_due = timer.at.tick;
+    else if (timer->at.tick < structure->time.next_due)
+        structure->time.next_due = timer->at.tick;
     structure->time.is_used |= !due;
 }
 
@@ -100,7 +107,7 @@ bool timers_send(structure *structure, const bundle *bundle, const uint8_t *valu
     const timer timer = {.at = at,
                          .sender = timers_next_sender(&structure->time),
                          .is_delayed = !is_due(structure, at)};
-    send(structure, bundle, values, timer, false, true);
+    send(structure, bundle, values, &timer, false, true);
     return true;
 }
 
@@ -197,7 +204,7 @@ bool timers_publish(structure *structure, const command_queue *commands, const e
             if (cancel_count &&
                 (emit->kind == COMMAND_CANCEL || is_taken_back(bundle, values, &timer)))
                 continue;
-            send(structure, bundle, values, timer, unresolved, !emitter->is_handler);
+            send(structure, bundle, values, &timer, unresolved, !emitter->is_handler);
         }
     return true;
 }
@@ -220,7 +227,7 @@ bool timers_publish_call(structure *structure, const command_queue *commands,
     }
     for (size_t i = 0; i < count; i++)
         send(structure, bundles[emits[i].bundle], events->values.items + emits[i].data,
-             (timer){moments[i], emitter->sender, (uint32_t)i, 0, emits[i].entity != 0}, false,
+             &(timer){moments[i], emitter->sender, (uint32_t)i, 0, emits[i].entity != 0}, false,
              false);
     return true;
 }
@@ -241,7 +248,7 @@ bool timers_release(structure *structure) {
                 return FAIL_MEMORY(&structure->store.error);
             copy_record(next_record(queue), timer_heap_record(waiting, waiting->timers.items->slot),
                         queue->schema->size);
-            deliver(queue, *waiting->timers.items, unresolved, false);
+            deliver(queue, waiting->timers.items, unresolved, false);
             timer_heap_pop(waiting);
         }
         if (waiting->timers.count && waiting->timers.items->at.tick < next_due)
@@ -258,7 +265,7 @@ void inbox_take_fresh(const structure *structure, timer_heap *inbox) {
     for (uint64_t number = queue->fresh; number < queue->end; number++) {
         const timer timer = {.at = moment_of_tick(structure->time.tick),
                              .call = (uint32_t)(number - queue->fresh)};
-        memcpy(timer_heap_push(inbox, timer, true), events_record(queue, number),
+        memcpy(timer_heap_push(inbox, &timer, true), events_record(queue, number),
                queue->schema->size);
     }
 }

@@ -32,13 +32,12 @@ local function raise(message)
 end
 
 ---Lets a script or a mod declare its things. If it raises, the world is as it was.
----@param script fun(world: neap.World)
+---@param script fun(world: neap.World)|string a script, or its path: in the working directory, or beside the caller
 ---@return neap.World
 function World:use(script)
   local state = states.idle(self, "use")
   if type(script) ~= "function" then
-    local advice = type(script) == "string" and "; world:reload takes the path of one" or ""
-    errors.fail("a script must return a function(world), not %s%s", errors.show(script), advice)
+    errors.fail("a script must return a function(world), not %s", errors.show(script))
   end
   local body = adopt.given(state, script_file.claim(state, script))
   table.insert(state.script_files, debug.getinfo(script, "S").source:match "^@(.*)" or "")
