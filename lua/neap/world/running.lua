@@ -39,6 +39,7 @@ function World:use(script)
   if type(script) ~= "function" then
     errors.fail("a script must return a function(world), not %s", errors.show(script))
   end
+  ---@cast script function
   local body = adopt.given(state, script_file.claim(state, script))
   table.insert(state.script_files, debug.getinfo(script, "S").source:match "^@(.*)" or "")
   checkpoint.declare(state, function()
