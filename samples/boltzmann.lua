@@ -33,15 +33,7 @@ return function(world)
         x, y = p.x + ctx:random(-1, 1), p.y + ctx:random(-1, 1)
       until (x ~= p.x or y ~= p.y) and x >= 0 and x < side and y >= 0 and y < side
       p.x, p.y = x, y
-      if e.Purse.coins == 0 then return end
-
-      local partner, seen = nil, 0
-      for id in ctx:find("at", x, y) do
-        if id ~= e.id then
-          seen = seen + 1
-          if ctx:random(seen) == 1 then partner = id end -- gives each the same chance
-        end
-      end
+      local partner = e.Purse.coins > 0 and ctx:pick("at", x, y)
       if partner then
         local purse = ctx:get(partner, "Purse")
         purse.coins, e.Purse.coins = purse.coins + 1, e.Purse.coins - 1

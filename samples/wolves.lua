@@ -9,11 +9,11 @@ local SIZES = {
 local GRASS_ENERGY, SHEEP_ENERGY = 5, 13
 
 local function wander(e, ctx)
-  local p = e.Position
+  local p, width, height = e.Position, ctx:size "Grass"
   local x, y
   repeat
     x, y = p.x + ctx:random(-1, 1), p.y + ctx:random(-1, 1)
-  until (x ~= p.x or y ~= p.y) and ctx:cell("Grass", x, y)
+  until (x ~= p.x or y ~= p.y) and x >= 0 and x < width and y >= 0 and y < height
   p.x, p.y = x, y
   e.Energy.value = e.Energy.value - 1
 end
@@ -76,15 +76,10 @@ return function(world)
     order = "shuffle",
     with = { "Wolf" },
     write = { "Position", "Energy" },
-    lookup = { "Grass" },
     edit = { "sheep_at" }, -- so an eaten sheep is gone at once for the next wolf
     each = function(e, ctx)
       wander(e, ctx)
-      local prey, seen = nil, 0
-      for id in ctx:find("sheep_at", e.Position.x, e.Position.y) do
-        seen = seen + 1
-        if ctx:random(seen) == 1 then prey = id end -- gives each the same chance
-      end
+      local prey = ctx:pick("sheep_at", e.Position.x, e.Position.y)
       if prey then
         ctx:despawn(prey)
         e.Energy.value = e.Energy.value + SHEEP_ENERGY

@@ -270,13 +270,9 @@ local function boltzmann(bench, library)
       dx, dy = ctx:random(-1, 1), ctx:random(-1, 1)
     end
     cell.x, cell.y = (cell.x + dx) % side, (cell.y + dy) % side
-    if e.Purse.coins == 0 then return end
-    local others = {}
-    for id in ctx:find("at", cell.x, cell.y) do
-      if id ~= e.id then table.insert(others, id) end
-    end
-    if #others > 0 then
-      local purse = ctx:get(others[ctx:random(#others)], "Purse")
+    local partner = e.Purse.coins > 0 and ctx:pick("at", cell.x, cell.y)
+    if partner then
+      local purse = ctx:get(partner, "Purse")
       purse.coins, e.Purse.coins = purse.coins + 1, e.Purse.coins - 1
     end
   end

@@ -264,10 +264,10 @@ static void hunt(meadow *meadow) {
     for (int i = 0; i < count; i++) {
         animal *me = &meadow->wolves.animals[meadow->order[i]];
         wander(&meadow->rng, me);
-        int prey = NONE, seen = 0;
-        for (int at = meadow->heads[me->y][me->x]; at != NONE; at = meadow->next[at])
-            if (!below(&meadow->rng, ++seen)) prey = at;
-        if (prey != NONE) {
+        int prey = meadow->heads[me->y][me->x], seen = 0;
+        for (int at = prey; at != NONE; at = meadow->next[at]) seen++;
+        if (seen) {
+            for (int skips = below(&meadow->rng, seen); skips; skips--) prey = meadow->next[prey];
             leave(&meadow->heads[me->y][me->x], meadow->next, prey);
             sheep[prey].energy = 0;
             me->energy += SHEEP_ENERGY;

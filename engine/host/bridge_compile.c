@@ -72,6 +72,16 @@ static neap_entity first(const neap_batch *batch, uint32_t lookup, const double 
     return end_call(context, searched) ? found : 0;
 }
 
+static neap_entity pick(const neap_batch *batch, uint32_t lookup, const double *key,
+                        neap_entity except, double draw) {
+    context *context = host_context(batch);
+    guard_enter_engine(&context->guard);
+    neap_entity found = 0;
+    const bool searched =
+        search_pick(context, looked_up(context, lookup)->index, key, except, draw, &found);
+    return end_call(context, searched) ? found : 0;
+}
+
 static bool edit(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
     context *context = host_context(batch);
     guard_enter_engine(&context->guard);
@@ -231,7 +241,8 @@ static const compiled_calls calls = {thread,
                                      .recorder = recorder_of,
                                      ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES),
                                      .is_change = is_change,
-                                     .cancel_events = cancel_events};
+                                     .cancel_events = cancel_events,
+                                     .pick = pick};
 
 /* ---- Loading and running ---- */
 

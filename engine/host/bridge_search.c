@@ -1,5 +1,6 @@
 #include "host/bridge_search.h"
 
+#include "host/bridge_entities.h"
 #include "host/vm.h"
 #include "kernel/search.h"
 #include "kernel/search_place.h"
@@ -57,6 +58,20 @@ double neap_bridge_first(neap_bridge *bridge, int32_t id, const double *key) {
     return vm_check(vm, searched) ? (double)first : -1;
 }
 
+static neap_entity asker(const lua_vm *vm) {
+    const neap_cursor *cursor = vm->depth ? vm->loops[0].cursor : NULL;
+    return cursor && cursor->live && cursor->entities ? cursor->entities[cursor->row] : 0;
+}
+
+double neap_bridge_pick(neap_bridge *bridge, int32_t id, const double *key) {
+    lua_vm *vm = vm_of(bridge);
+    search_index *index = ready(vm, id, false);
+    neap_entity picked = 0;
+    const bool searched = index && search_pick(vm_context(vm), index, key, asker(vm),
+                                               neap_bridge_random(bridge), &picked);
+    return vm_check(vm, searched) ? (double)picked : -1;
+}
+
 int32_t neap_bridge_range(neap_bridge *bridge, int32_t id, const double *low, uint32_t low_parts,
                           const double *high, uint32_t high_parts) {
     lua_vm *vm = vm_of(bridge);
@@ -76,8 +91,7 @@ int32_t neap_bridge_near(neap_bridge *bridge, int32_t id, double x, double y, do
 int32_t neap_bridge_search(neap_bridge *bridge, int32_t id, neap_search *search) {
     lua_vm *vm = vm_of(bridge);
     search_index *index = ready(vm, id, false);
-    const neap_cursor *cursor = vm->depth ? vm->loops[0].cursor : NULL;
-    search->except = cursor && cursor->live && cursor->entities ? cursor->entities[cursor->row] : 0;
+    search->except = asker(vm);
     return count_found(vm, index && search_place(vm_context(vm), index, search));
 }
 

@@ -11,6 +11,9 @@ int32_t neap_bridge_find(neap_bridge *bridge, int32_t index, const double *key);
 
 /* The first id with the key, 0 for none, or -1. */
 double neap_bridge_first(neap_bridge *bridge, int32_t index, const double *key);
+
+/* The same for a random one, which is not the entity that asks. It takes a draw. */
+double neap_bridge_pick(neap_bridge *bridge, int32_t index, const double *key);
 int32_t neap_bridge_range(neap_bridge *bridge, int32_t index, const double *low, uint32_t low_parts,
                           const double *high, uint32_t high_parts);
 int32_t neap_bridge_near(neap_bridge *bridge, int32_t index, double x, double y, double z,

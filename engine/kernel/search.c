@@ -135,6 +135,44 @@ bool search_first(context *context, search_index *index, const double *key, neap
     return true;
 }
 
+/* The ids lie `stride` bytes apart. If the draw falls on `except`, what is left of it chooses among
+ * the others, so that nothing has to look for that entity. */
+static inline neap_entity pick_among(const void *ids, size_t stride, uint32_t count,
+                                     neap_entity except, double unit) {
+    if (!count) return 0;
+    const double scaled = unit * count;
+    const uint32_t at = (uint32_t)scaled, later = at + 1 + (uint32_t)((scaled - at) * (count - 1));
+    const uint32_t other = later < count ? later : later - count;
+    const neap_entity first = *(const neap_entity *)((const uint8_t *)ids + at * stride);
+    const neap_entity second = *(const neap_entity *)((const uint8_t *)ids + other * stride);
+    const neap_entity picked = first == except ? second : first;
+    return picked == except ? 0 : picked;
+}
+
+bool search_pick(context *context, search_index *index, const double *key, neap_entity except,
+                 double unit, neap_entity *picked) {
+    if (index->spatial) return search_find(context, index, key, index->part_count, WHOLE_SEARCH);
+    index_buckets *buckets = search_buckets(context, index);
+    if (!buckets) return false;
+    /* Such a bucket holds one key and nothing else, so a crowd needn't be listed. */
+    if (buckets == &index->frozen && buckets->dense.is_used && !context->gone_slots.count) {
+        const uint32_t *starts =
+            buckets->starts.items + keys_bucket(buckets, key, index->part_count);
+        const entry *first = buckets_entry(buckets, starts[0]);
+        const bool has_any = starts[0] < starts[1] && keys_match(first, key, index->part_count);
+        *picked =
+            pick_among(first, buckets->stride, has_any ? starts[1] - starts[0] : 0, except, unit);
+        return true;
+    }
+    found *found = &context->found;
+    if (!settle(context, index, false,
+                keys_find(store_of(context), index, buckets, key, WHOLE_SEARCH,
+                          skip_set_of(context), found)))
+        return false;
+    *picked = pick_among(found->entities, sizeof *found->entities, found->count, except, unit);
+    return true;
+}
+
 bool search_range(context *context, search_index *index, key_bound low, key_bound high, page page) {
     if (!index->sorted)
         return FAIL(&context->error, "the index %s has no ranges; declare it with sorted = true",

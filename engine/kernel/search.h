@@ -29,6 +29,11 @@ bool search_find(context *context, search_index *index, const double *key, uint3
 /* The first entity that search_find would give, or 0. It may overwrite `found`. */
 bool search_first(context *context, search_index *index, const double *key, neap_entity *first);
 
+/* One of those, other than `except`, or 0. Each has the same chance if `unit` is a random number in
+ * [0, 1). It may overwrite `found`. */
+bool search_pick(context *context, search_index *index, const double *key, neap_entity except,
+                 double unit, neap_entity *picked);
+
 bool search_range(context *context, search_index *index, key_bound low, key_bound high, page page);
 bool search_near(context *context, search_index *index, const double *point, double radius,
                  page page);

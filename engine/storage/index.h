@@ -72,6 +72,7 @@ typedef struct index_buckets {
     VECTOR(uint32_t) by_early;      /* the same for each of the run's early rows */
     VECTOR(uint32_t) heads;         /* for each bucket, a link to its first chained entry */
     VECTOR(uint32_t) links;         /* for each chained entry, a link to the next */
+    bool is_linked;                 /* they have the form of index_linked.h instead */
     size_t wasted;                  /* entries that searches have looked at in vain */
     VECTOR(struct tree_node) nodes; /* see index_tree.h; empty while there is no tree */
     uint32_t root;

@@ -8,6 +8,7 @@
 
 #include "jobs/parallel_for.h"
 #include "os/machine.h"
+#include "storage/index_linked.h"
 
 #include <math.h>
 
@@ -280,11 +281,15 @@ static inline __attribute__((always_inline)) void copy_rows(builder self, size_t
     }
 }
 
-static void sort_in_one_level(builder *self) {
-    const uint32_t rows = self->buckets->source->rows;
+static void sort_in_one_level(builder *self, bool may_link) {
+    index_buckets *buckets = self->buckets;
+    const uint32_t rows = buckets->source->rows;
     find_buckets(self, 0, 0, rows);
-    number_rows(self->buckets->starts.items, 0, self->used_buckets, self->buckets->numbers.items, 0,
-                rows);
+    buckets->is_linked = may_link && linked_build(buckets, rows, self->used_buckets);
+    if (buckets->is_linked)
+        self->rows = NULL;
+    else
+        number_rows(buckets->starts.items, 0, self->used_buckets, buckets->numbers.items, 0, rows);
     copy_rows(*self, 0, rows, NULL);
 }
 
@@ -371,12 +376,13 @@ static void sort_in_two_levels(pool *pool, builder *self) {
     self->group_starts = NULL;
 }
 
-bool index_build(store *store, search_index *index, index_buckets *buckets, const query *source) {
+bool index_build(store *store, search_index *index, index_buckets *buckets, const query *source,
+                 bool may_link) {
     buckets->source = source;
     pool *pool = &store->pool;
     const uint32_t rows = buckets->source->rows;
     buckets->stride = sizeof(entry) + sizeof(double) * fields_in(index, buckets);
-    buckets->usable = buckets->placed = false;
+    buckets->usable = buckets->placed = buckets->is_linked = false;
     buckets->firsts.count = buckets->nodes.count = buckets->links.count = 0;
     buckets_forget_kd(buckets);
     buckets->builds++;
@@ -393,7 +399,9 @@ bool index_build(store *store, search_index *index, index_buckets *buckets, cons
     }
     const uint32_t count = index->spatial ? space_plan(index, buckets) : plan_keys(pool, &self);
     if (index->spatial) self.used_buckets = count + 1;
-    if (!make_room(store, index, buckets, count)) return false;
+    if (!make_room(store, index, buckets, count) ||
+        (may_link && !VECTOR_RESERVE(&store->memory, &buckets->heads, rows)))
+        return false;
     self.rows = buckets->rows.count ? buckets->rows.items : NULL;
     self.by_slot = buckets->by_slot.items;
     if (index_has_keyed_space(index))
@@ -401,7 +409,7 @@ bool index_build(store *store, search_index *index, index_buckets *buckets, cons
     else if (self.staged)
         sort_in_two_levels(pool, &self);
     else
-        sort_in_one_level(&self);
+        sort_in_one_level(&self, may_link);
     buckets->built = buckets->count = rows;
     buckets->usable = true;
     if (index->sorted)
@@ -468,7 +476,9 @@ bool index_refresh(store *store, search_index *index, index_buckets *buckets) {
         !buckets->firsts.count && buckets->starts.count <= SMALL_DENSE_INDEX)
         (void)list_firsts(&store->memory, buckets);
     if (buckets->fingerprint == now) return true;
-    if (!index_build(store, index, buckets, index->query)) return FAIL_MEMORY(&store->error);
+    const bool may_link = buckets == &index->live && !index->spatial && !index->sorted;
+    if (!index_build(store, index, buckets, index->query, may_link))
+        return FAIL_MEMORY(&store->error);
     buckets->fingerprint = now;
     return true;
 }
@@ -482,7 +492,7 @@ const index_buckets *index_present(store *store, search_index *index, bool writt
 
 bool index_start_following(store *store, search_index *index) {
     index_buckets *live = &index->live;
-    if (!index_build(store, index, live, index->query)) return false;
+    if (!index_build(store, index, live, index->query, false)) return false;
     if (index->spatial) return true;
     if (!RESIZE(&store->memory, &live->places, live->count)) return false;
     const uint32_t *by_slot = live->by_slot.items;

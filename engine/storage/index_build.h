@@ -7,9 +7,10 @@
 
 #include <math.h>
 
-/* Builds the buckets from the spans of `source`, which must be refreshed. False if memory ran out.
- */
-bool index_build(store *store, search_index *index, index_buckets *buckets, const query *source);
+/* Builds the buckets from the spans of `source`, which must be refreshed. With `may_link` they
+ * may get the form of index_linked.h. False if memory ran out. */
+bool index_build(store *store, search_index *index, index_buckets *buckets, const query *source,
+                 bool may_link);
 
 /* Reads one field of some rows into every `step`th double. A carried field that the rows lack takes
  * its default. */

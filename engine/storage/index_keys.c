@@ -1,5 +1,6 @@
 #include "storage/index_keys.h"
 
+#include "storage/index_linked.h"
 #include "storage/index_tree.h"
 
 #include <math.h>
@@ -44,12 +45,6 @@ static void sort_found(key_order *order, found *found, uint32_t in_order) {
                 SWAP(entries[at - 1], entries[at]);
     for (uint32_t i = 0; i < found->count; i++)
         found->entities[i] = buckets_entry(order->buckets, found->entries[i])->entity;
-}
-
-static inline bool has_key(const entry *entry, const double *key, uint32_t parts) {
-    for (uint32_t i = 0; i < parts; i++)
-        if (!keys_same_part(entry->values[i], key[i])) return false;
-    return true;
 }
 
 static inline bool is_present(const entry *entry, const bytes *gone) {
@@ -116,7 +111,7 @@ add_chained(store *store, const search_index *index, index_buckets *live, uint32
     uint32_t *link = &live->heads.items[bucket], in_order = found->count;
     for (const entry *e; (e = buckets_chained(live, link));
          link = buckets_next_link(live, link), ++*looked_at) {
-        if (!has_key(e, key, parts)) continue;
+        if (!keys_match(e, key, parts)) continue;
         if (!add(store, found, *link - 1, e->entity)) return false;
         if (live->placed || found->count > FEW_RESULTS) continue;
         place_last(live, found);
@@ -137,7 +132,7 @@ static inline void add_built(const index_buckets *buckets, uint32_t at, uint32_t
     for (const uint8_t *next = (const uint8_t *)buckets_entry(buckets, at); at < end;
          at++, next += stride) {
         const entry *candidate = (const entry *)next;
-        if (!has_key(candidate, key, parts)) continue;
+        if (!keys_match(candidate, key, parts)) continue;
         const neap_entity entity = candidate->entity;
         entries[count] = at;
         entities[count] = entity;
@@ -162,7 +157,7 @@ search(store *store, search_index *index, index_buckets *buckets, const double *
     uint32_t at = page.from ? page.from - 1 : buckets->starts.items[bucket];
     skip_hint *hint = skip.gone && !page.from ? &skip.hints->by_bucket[bucket % SKIP_HINTS] : NULL;
     if (hint && hint->buckets == buckets && hint->build == buckets->builds && hint->entry > at &&
-        hint->entry < end && has_key(buckets_entry(buckets, hint->entry), key, parts))
+        hint->entry < end && keys_match(buckets_entry(buckets, hint->entry), key, parts))
         at = hint->entry;
     /* Chained entries may belong anywhere, so any page but that of one result must be the whole
      * search. */
@@ -176,12 +171,12 @@ search(store *store, search_index *index, index_buckets *buckets, const double *
     }
     for (; at < end && found->count < most; at++) {
         const entry *entry = buckets_entry(buckets, at);
-        if (!has_key(entry, key, parts)) continue;
+        if (!keys_match(entry, key, parts)) continue;
         if (hint && at > began && !found->count) *hint = (skip_hint){buckets, buckets->builds, at};
         if (is_present(entry, skip.gone) && !add(store, found, at, entry->entity)) return false;
     }
     /* The next page begins at an entry with the key, so that a tree search could resume there. */
-    while (page.size > 1 && at < end && !has_key(buckets_entry(buckets, at), key, parts)) at++;
+    while (page.size > 1 && at < end && !keys_match(buckets_entry(buckets, at), key, parts)) at++;
     if (page.size > 1 && at < end) found->next = at + 1;
     size_t looked_at = at - began;
     if (chained && !add_chained(store, index, buckets, bucket, key, parts, &looked_at, found))
@@ -190,12 +185,26 @@ search(store *store, search_index *index, index_buckets *buckets, const double *
     return true;
 }
 
-bool keys_find(store *store, search_index *index, index_buckets *buckets, const double *key,
-               page page, skip_set skip, found *found) {
+/* Out of line, so that a search of linked buckets doesn't pay for its frame. */
+static __attribute__((noinline)) bool search_sorted(store *store, search_index *index,
+                                                    index_buckets *buckets, const double *key,
+                                                    page page, skip_set skip, found *found) {
     const uint32_t parts = index->part_count;
     return parts == 1   ? search(store, index, buckets, key, page, skip, found, 1)
            : parts == 2 ? search(store, index, buckets, key, page, skip, found, 2)
                         : search(store, index, buckets, key, page, skip, found, parts);
+}
+
+bool keys_find(store *store, search_index *index, index_buckets *buckets, const double *key,
+               page page, skip_set skip, found *found) {
+    if (!buckets->is_linked) return search_sorted(store, index, buckets, key, page, skip, found);
+    const uint32_t parts = index->part_count;
+    double rounded[KEY_PART_LIMIT];
+    found->count = found->next = 0;
+    if (buckets->dense.is_used && parts == 2)
+        return linked_find(&store->memory, buckets, key, 2, found);
+    keys_round(index->fields, key, parts, rounded);
+    return linked_find(&store->memory, buckets, rounded, parts, found);
 }
 
 /* Where a page of a range begins among the sorted entries. */

@@ -39,6 +39,12 @@ static inline void keys_round(const field *const *fields, const double *key, uin
     }
 }
 
+static inline bool keys_match(const entry *entry, const double *key, uint32_t parts) {
+    for (uint32_t i = 0; i < parts; i++)
+        if (!keys_same_part(entry->values[i], key[i])) return false;
+    return true;
+}
+
 static inline uint64_t keys_hash(const double *key, uint32_t parts) {
     uint64_t mixed = 0;
     for (uint32_t i = 0; i < parts; i++) {

@@ -1,5 +1,6 @@
 /* index.h: keeping an index's live buckets up to date as single entities change. */
 #include "storage/index_build.h"
+#include "storage/index_linked.h"
 #include "storage/index_tree.h"
 
 #include <string.h>
@@ -111,12 +112,12 @@ static bool cover_early(memory *memory, index_buckets *live, const early_rows *e
 static __attribute__((noinline)) bool build_again(store *store, search_index *index,
                                                   const early_rows *early) {
     index_buckets *live = &index->live;
-    if (!early->rows.count) return index_build(store, index, live, index->query);
+    if (!early->rows.count) return index_build(store, index, live, index->query, false);
     query all = {0};
     live->by_early.count = 0;
     const bool built = cover_early(&store->memory, live, early) &&
                        early_join(early, index->query, &all.spans, &all.rows) &&
-                       index_build(store, index, live, &all);
+                       index_build(store, index, live, &all, false);
     VECTOR_FREE(&store->memory, &all.spans);
     if (!built) return live->usable = false;
     for (uint32_t i = 0; i < live->count; i++) {
@@ -133,7 +134,7 @@ static __attribute__((noinline)) bool follow_early(store *store, search_index *i
     index_buckets *live = &index->live;
     const early_row *row = early_find(early, entity);
     if (!row || !early_matches(index->query, row->place.chunk)) return true;
-    if (is_overgrown(live)) return build_again(store, index, early);
+    if (live->is_linked || is_overgrown(live)) return build_again(store, index, early);
     if (!cover_early(&store->memory, live, early)) return false;
     uint32_t *number = &live->by_early.items[row - early->rows.items];
     if (!row->is_gone) return chain(store, index, entity, row->place, number);
@@ -141,14 +142,33 @@ static __attribute__((noinline)) bool follow_early(store *store, search_index *i
     return true;
 }
 
+/* As linked_move. It is inlined as chain_fields is. */
+static inline __attribute__((always_inline)) bool
+relink(search_index *index, place place, uint32_t link, uint32_t parts, uint32_t fields) {
+    index_buckets *live = &index->live;
+    double values[KEY_PART_LIMIT + CARRY_LIMIT], *old = buckets_entry(live, link - 1)->values;
+    for (uint32_t i = 0; i < fields; i++)
+        index_read_field(index->fields[i], (span){place.chunk, place.row, 1, 0}, values + i, 1);
+    if (same_bits(old, values, fields)) return true;
+    /* Volatile, for the same reason as same_bits goes word by word. */
+    for (uint32_t i = 0; i < fields; i++) ((volatile double *)old)[i] = values[i];
+    live->fingerprint = 0;
+    return linked_move(live, link, keys_bucket(live, values, parts));
+}
+
 bool index_follow(store *store, search_index *index, const early_rows *early, neap_entity entity) {
     index_buckets *live = &index->live;
     const place place = store_locate(store, entity);
     if (!place.chunk) return follow_early(store, index, early, entity);
     if (!query_holds(index->query, place)) return true;
-    return is_overgrown(live)
-               ? build_again(store, index, early)
-               : chain(store, index, entity, place, &live->by_slot.items[entity_slot(entity)]);
+    uint32_t *number = &live->by_slot.items[entity_slot(entity)];
+    if (!live->is_linked)
+        return is_overgrown(live) ? build_again(store, index, early)
+                                  : chain(store, index, entity, place, number);
+    const uint32_t parts = index->part_count, fields = index->field_count;
+    const bool moved = fields == 2 && parts == 2 ? relink(index, place, *number, 2, 2)
+                                                 : relink(index, place, *number, parts, fields);
+    return moved || build_again(store, index, early);
 }
 
 void index_forget_early(search_index *index) {

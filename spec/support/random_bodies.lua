@@ -52,7 +52,8 @@ local WILD = {
     sum(math.modf($N)) sum(math.frexp($N)) math.ldexp($N,e.In.i8) forms.pow($N,$N) ($N^3) ($N^0.5) ($N^-1) (2^$N)
     ctx:random() ctx:random(6) ctx:random(-3,e.In.u8) e.In.list[e.In.u8%3+1] (LIST[$N]~or~$N) BY_MODE[$E]
     ($I~or~$N) (ctx:has($I,"Some")~and~1~or~0) ((ctx:get($I,"In")~or~ctx:get(e.id,"In")).$F) (#e.In.list)
-    (ctx:first("by_mode",$E)~or~0) ($N^$N) ($N^$X) ($K^$X) math.pow($N,$X) math.ldexp($N,$X) math.ldexp($N,$N)
+    (ctx:first("by_mode",$E)~or~0) (ctx:pick("by_mode",$E)~or~0)
+    ($N^$N) ($N^$X) ($K^$X) math.pow($N,$X) math.ldexp($N,$X) math.ldexp($N,$N)
     math.random() math.random(6) math.random(e.In.u8+1) math.random(-3,e.In.u8) math.random($N) math.random($N,$N)
   ]],
   C = words [[ ctx:alive($I) ($I==$I) (not~$I) ]],

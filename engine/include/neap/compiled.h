@@ -438,6 +438,9 @@ typedef struct compiled_calls {
     void *(*splice)(const neap_batch *batch, const list_kind *kind, neap_list *place,
                     list_edit edit);
     bool (*is_change)(const neap_batch *batch); /* as `is_exit` */
+    /* As ctx:pick, with its draw. 0 if there is none. */
+    neap_entity (*pick)(const neap_batch *batch, uint32_t lookup, const double *key,
+                        neap_entity except, double draw);
     /* Takes back the delayed events that have these values. */
     void (*cancel_events)(const neap_batch *batch, uint32_t row, uint32_t bundle,
                           const void *values);

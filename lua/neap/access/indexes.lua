@@ -148,6 +148,17 @@ function indexes.first(state, name, ...)
   return id ~= 0 and id or nil
 end
 
+---A random entity with a key, other than the one that asks, or nil.
+---@param state neap.State
+---@param name any
+---@param ... any
+---@return number?
+function indexes.pick(state, name, ...)
+  local id = C.neap_bridge_pick(state.bridge, put_key(state, name, ...), low_key)
+  if id < 0 then errors.native(state) end
+  return id ~= 0 and id or nil
+end
+
 local function put_bound(state, index, bound, numbers)
   if bound == nil then return 0 end
   if type(tables.thaw(bound)) == "table" then return put_list(state, index, tables.thaw(bound), numbers) end

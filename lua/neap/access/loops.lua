@@ -32,13 +32,19 @@ local PRELUDE = "local C, bridge, cursor, e, tonumber = ...\nreturn function(bod
 local LOOP = "while C.neap_bridge_%s do for row = cursor.row, cursor.last do cursor.row = row %s end end"
 local NEXT = "next(bridge)"
 local IS_ALIVE = "bridge.anyone_gone == 0 or C.neap_bridge_alive(bridge, tonumber(cursor.entities[cursor.row]))"
+-- An ordered slice has one row. LuaJIT would blacklist an inner loop that never repeats, and with it the outer one.
+local IN_TURN = [[local at, last = 0, 0
+  while at < last or C.neap_bridge_%s(bridge) do
+    if at < last then at = at + 1 else at, last = %s end
+    cursor.row = %s
+    if ]] .. IS_ALIVE .. " then body(e, extra) end end"
 
 ---The source of each kind of loop.
 ---@enum (key) neap.LoopStyle
 local STYLES = {
   plain = LOOP:format(NEXT, "body(e, extra)"),
-  -- With `edit` or `order`, where an earlier row may have despawned a later one. An ordered slice has one row.
-  editing = LOOP:format(NEXT, "if " .. IS_ALIVE .. " then body(e, extra) end"),
+  -- With `edit` or `order`, where an earlier row may have despawned a later one.
+  editing = IN_TURN:format("next", "cursor.row, cursor.last", "at"),
   -- The fill of spawn_many.
   numbered = LOOP:format(NEXT, "body(e, row + cursor.offset)"),
   -- For drawing, where `extra` is a neap.Sample.
@@ -68,7 +74,7 @@ local PICKING = "while C.neap_bridge_next_picks(bridge) do for i = 0, cursor.las
   .. "cursor.row = cursor.picks[i] %s end end"
 local PICKING_STYLES = {
   plain = PICKING:format "body(e, extra)",
-  editing = PICKING:format("if " .. IS_ALIVE .. " then body(e, extra) end"),
+  editing = IN_TURN:format("next_picks", "0, cursor.last_pick", "cursor.picks[at]"),
   sampled = PICKING:gsub("last_pick", "%0, extra.stride"):format "body(e, extra)",
   sampled_cells = PICKING:format [[local x, y = cursor.row - cursor.line_start, cursor.y
     if x % extra.stride == 0 and y % extra.stride == 0 and cursor.z == extra.z

@@ -5,6 +5,7 @@ local relations = require "neap.access.relations"
 ---@class neap.Searching
 ---@field find fun(self: any, index: string, ...: any): fun(): number?
 ---@field first fun(self: any, index: string, ...: any): number?
+---@field pick fun(self: any, index: string, ...: any): number?
 ---@field range fun(self: any, index: string, low: any, high: any): fun(): number?
 ---@field near fun(self: any, index: string, ...: any): fun(): number?, number, number, number?
 ---@field nearest fun(self: any, index: string, ...: any): number?, number, number, number?
@@ -19,14 +20,17 @@ local relations = require "neap.access.relations"
 
 local searching = {}
 
----Adds the methods to a class. `reading` and `changing` return the state for a call, or raise if it isn't allowed now.
+---Adds the methods to a class. The functions return the state for a call, or raise if it isn't allowed now.
 ---@param class table
 ---@param reading fun(self: any, method: string): neap.State
 ---@param changing fun(self: any, method: string): neap.State
-function searching.install(class, reading, changing)
+---@param drawing fun(self: any, method: string): neap.State
+function searching.install(class, reading, changing, drawing)
   function class:find(name, ...) return indexes.find(reading(self, "find"), name, ...) end
 
   function class:first(name, ...) return (indexes.first(reading(self, "first"), name, ...)) end
+
+  function class:pick(name, ...) return (indexes.pick(drawing(self, "pick"), name, ...)) end
 
   function class:range(name, low, high) return indexes.range(reading(self, "range"), name, low, high) end
 

@@ -4,13 +4,8 @@ require "neap.base.fit"
 local core = require "neap_core"
 local ffi = require "ffi"
 
-local declarations = core.headers
-  :gsub("\\\n", "")
-  :gsub("\n#ifdef __cplusplus.-\n#endif", "")
-  :gsub("\n#[^\n]*", "")
-  :gsub("\nstatic inline [^{]*%b{}", "")
 -- C types outlive this module, which a test runner or a host may load again.
-if not pcall(ffi.typeof, "neap_bridge") then ffi.cdef(declarations) end
+if not pcall(ffi.typeof, "neap_bridge") then ffi.cdef(core.headers) end
 
 local native = {
   core = core,

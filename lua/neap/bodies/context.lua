@@ -295,7 +295,7 @@ local function state_of(ctx)
   local _, state = enter(ctx)
   return state
 end
-searching.install(Context, state_of, state_of)
+searching.install(Context, state_of, state_of, state_of)
 chance.install(Context, state_of)
 
 ---Raises the error for a member that a `ctx` lacks.

@@ -18,7 +18,7 @@ local ctx, general, system, C, Reference, iterator, fail, key, type, select, flo
 local state = system.state
 local bridge = state.bridge
 local locate, random = C.neap_bridge_locate, C.neap_bridge_random
-local first, find, near = C.neap_bridge_first, C.neap_bridge_find, C.neap_bridge_near
+local first, pick, find, near = C.neap_bridge_first, C.neap_bridge_pick, C.neap_bridge_find, C.neap_bridge_near
 
 function ctx.get(self, id, name)
   if self == ctx and state.running == system and type(id) == "number" and id < 2 ^ 46 then $get end
@@ -43,6 +43,10 @@ end
 function ctx.first(self, name, ...)
   if self == ctx and state.running == system $settled then $first end
   return (general.first(self, name, ...))
+end
+function ctx.pick(self, name, ...)
+  if self == ctx and state.running == system $settled then $pick end
+  return (general.pick(self, name, ...))
 end
 function ctx.find(self, name, ...)
   local iterate, loan
@@ -82,8 +86,9 @@ end
 ]]
 
 local CELL = [[
-if name == %q and type(z) == %q and %s then
-  return (Reference(arrays[%d], %s, %d, state.serial, 0))
+if name == %q and type(z) == %q then
+  if %s then return (Reference(arrays[%d], %s, %d, state.serial, 0)) end
+  if %s then return nil end
 end
 ]]
 -- It has no branch, as LuaJIT would otherwise favour the first line of the grid, whose neighbours wrap. Adding a half
@@ -100,7 +105,8 @@ local function add_grid(cases, state, grid, edits)
   end
   local test = grid.wrap and table.concat(tests, " + ") .. " < 2 ^ 40" or table.concat(tests, " and ")
   local third, kind = grid.size[3] and "number" or "nil", grids.accessor(state, grid, edits).kind
-  table.insert(cases.cell, CELL:format(grid.name, third, test, grid.id, cell, kind))
+  local is_outside = grid.wrap and "false" or "x == x and y == y and z == z"
+  table.insert(cases.cell, CELL:format(grid.name, third, test, grid.id, cell, kind, is_outside))
 end
 
 local function add_index(cases, index)
@@ -111,7 +117,7 @@ local function add_index(cases, index)
     names[i], stores[i] = "part" .. i, ("key[%d] = part%d"):format(i - 1, i)
   end
   local list, tests = table.concat(names, ", "), table.concat(names, ') == "number" and type(')
-  for method, search in pairs { first = FIRST, find = FIND } do
+  for method, search in pairs { first = FIRST, pick = FIRST:gsub("first", "pick"), find = FIND } do
     table.insert(
       cases[method],
       KEYED:format(index.name, #names, list, tests, search:format(table.concat(stores, " "), index.id))
@@ -129,8 +135,8 @@ end
 ---@param general table the class of `ctx`
 ---@param system neap.System
 function fast_paths.install(ctx, general, system)
-  local state, cases = system.state, { get = {}, first = {}, find = {}, near = {}, settled = {}, key = {}, cell = {} }
-  local arrays = {}
+  local cases = { get = {}, first = {}, pick = {}, find = {}, near = {}, settled = {}, key = {}, cell = {} }
+  local state, arrays = system.state, {}
   for _, name in ipairs(tables.sorted_keys(system.lookups)) do
     local schema, writes = state.schemas[name], system.lookups[name]
     if schema.kind == "component" then

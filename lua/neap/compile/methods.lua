@@ -96,7 +96,8 @@ end
 -- The argument of each method that names something.
 local NAME_AT = {}
 for at, names in ipairs {
-  "cell size spawn spawn_now emit cancel events reduce accumulate near nearest in_box along find first range raycast",
+  "cell size spawn spawn_now emit cancel events reduce accumulate near nearest in_box along find first pick range"
+    .. " raycast",
   "get has add set remove relate unrelate related targets sources degree",
 } do
   for name in names:gmatch "%S+" do
@@ -105,7 +106,7 @@ for at, names in ipairs {
 end
 
 -- These are compiled for each alternative of an argument: if that may be a table, or else always.
-local TAKE_TABLES = dump.set_of "spawn spawn_now add set emit cancel relate find first"
+local TAKE_TABLES = dump.set_of "spawn spawn_now add set emit cancel relate find first pick"
 local TAKE_ALTERNATIVES = dump.set_of "random range"
 
 ---Calls a method once each argument from `at` on is one name, one table, or else no choice for the method to make.
@@ -156,7 +157,7 @@ function CONTEXT.index(checker, _, key)
   return types.object(checker:unique(METHODS[name], {
     label = "ctx:" .. name,
     type = "function",
-    counts_arguments = name == "find" or name == "first",
+    counts_arguments = name == "find" or name == "first" or name == "pick",
     call = function(self, given)
       if not given[1] or types.sole_object(given[1]) ~= CONTEXT then
         self:refuse("call ctx's methods with a colon, as in ctx:%s(…)", name)

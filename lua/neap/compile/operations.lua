@@ -301,6 +301,9 @@ define("neap_entity", "acts", {
     end
     return first(operation, parts, operands)
   end,
+  pick_one = function(operation, operands)
+    return ("run->calls->pick(batch, %d, %s, $1, $2)"):format(operation.place.number, list(operands, 3, #operands))
+  end,
 })
 
 define_search("find", function(_, operands) return list(operands, 1, #operands) .. ", " .. #operands end)

@@ -49,7 +49,9 @@ local function check_numbers(checker, index, method, operands)
 end
 
 ---The entity of the body's row, or else that of the outermost `ctx:each`. A cell is none.
-local function asker(checker)
+---@param checker neap.Checker
+---@return neap.Operand
+function places.asker(checker)
   if checker.system.over then return 0 end
   if not checker.is_once then return checker:add { op = "own" } end
   local loop = checker.outermost_loop
@@ -100,7 +102,7 @@ function places.operands(checker, index, method, given)
     operands[8 + i] = fields.encode(checker, field, given[count + i] or types.none)
   end
   if method ~= "near" then check_numbers(checker, index, method, operands) end
-  operands.kind, operands[8] = layout.kind, method == "nearest" and asker(checker) or 0
+  operands.kind, operands[8] = layout.kind, method == "nearest" and places.asker(checker) or 0
   return operands
 end
 

@@ -43,9 +43,8 @@ end
 local function mark_nested(program)
   local driven, latest, loop = {}, nil, nil
   for _, operation in ipairs(program.code) do
-    if operation.op == "first" or FORMS[operation.op] and FORMS[operation.op].type == "search" then
-      latest = operation
-    end
+    local op = operation.op
+    if op == "first" or op == "pick_one" or FORMS[op] and FORMS[op].type == "search" then latest = operation end
     if operation.is_loop then loop = operation end
     if operation.op == "more" and loop then driven[loop] = driven[loop] or operation[1] end
     local search = operation.op == "jump" and driven[operation.label]

@@ -125,7 +125,7 @@ local function encode_list(checker, index, list, count)
 end
 
 ---A key is one value for each part, or one list.
-local function find(checker, op, name, ...)
+local function encode_key(checker, name, ...)
   local index, given, key = index_of(checker, name, "find"), { ... }, {}
   if #given == 1 and is_list(given[1]) then
     local length
@@ -141,14 +141,21 @@ local function find(checker, op, name, ...)
       key[i] = fields.encode(checker, index.parts[i], part)
     end
   end
-  return search(checker, op, index, key)
+  return index, key
 end
 
-function METHODS.find(checker, ...) return loop_over(checker, find(checker, "find", ...), 0) end
+function METHODS.find(checker, ...) return loop_over(checker, search(checker, "find", encode_key(checker, ...)), 0) end
 
-function METHODS.first(checker, ...)
-  local found = find(checker, "first", ...)
+local function id_or_nil(checker, found)
   return checker:either(checker:op("some", found), checker:id_value(found), types.none)
+end
+
+function METHODS.first(checker, ...) return id_or_nil(checker, search(checker, "first", encode_key(checker, ...))) end
+
+function METHODS.pick(checker, ...)
+  local index, key = encode_key(checker, ...)
+  local operands = { places.asker(checker), checker:op "draw", unpack(key) }
+  return id_or_nil(checker, search(checker, "pick_one", index, operands))
 end
 
 local function encode_bound(checker, index, bound)

@@ -60,6 +60,7 @@ local state = {
 local NOT_WHILE_PAUSED = {
   find = true,
   first = true,
+  pick = true,
   range = true,
   near = true,
   nearest = true,
@@ -86,9 +87,9 @@ local KEEP_LISTS = {
 
 -- The methods that read or change what a load replaces.
 local USE_DATA = {}
-local DATA_METHODS = [[get has alive count each cell raycast find first range near nearest in_box along related degree
-  targets sources hash measure picture spawn spawn_many spawn_now spawn_csv despawn add set remove relate relate_csv
-  unrelate emit cancel post]]
+local DATA_METHODS = [[get has alive count each cell raycast find first pick range near nearest in_box along related
+  degree targets sources hash measure picture spawn spawn_many spawn_now spawn_csv despawn add set remove relate
+  relate_csv unrelate emit cancel post]]
 for name in DATA_METHODS:gmatch "%S+" do
   USE_DATA[name] = true
 end

@@ -1,7 +1,7 @@
 -- What a record does about each method of a world. One that is not listed, as those that declare are not, ends it.
 local KINDS = {
   -- Changes nothing; or only by other methods, views, random numbers and ticks, which are followed by themselves.
-  passes = [[get has alive count each cell size raycast find first range near nearest in_box along related degree
+  passes = [[get has alive count each cell size raycast find first pick range near nearest in_box along related degree
     targets sources random uniform normal exponential poisson choice spawn_now step step_async advance setup start
     param check_params handled hash save snapshot delta measure picture metric view camera on_close on_load plan stats
     table monitor failures components prefabs systems indexes subscribe events record replay packs read_csv serve]],

@@ -89,7 +89,8 @@ end
 ---when many entities are almost equally near, as on a ring.
 ---
 ---In a system, leaving a loop over any other search early costs about what was visited. The whole is paid for between
----ticks, in a kernel, and under `edit` when the row searches again after a write.
+---ticks, in a kernel, and under `edit` when the row searches again after a write. So is `pick`, unless the keys are
+---whole numbers that lie close together, and the system doesn't edit.
 ---@param name string
 ---@param spec table `key` and `sorted`, or `space`, `cell` and `wrap`; also `with` and `without`
 function World:index(name, spec) indexes.declare(states.idle(self, "index"), name, spec) end

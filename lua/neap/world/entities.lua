@@ -208,4 +208,12 @@ local function before_search(self, method)
   return state
 end
 
-searching.install(World, before_search, function(self, method) return (states.idle(self, method, "ctx:" .. method)) end)
+local function before_change(self, method) return (states.idle(self, method, "ctx:" .. method)) end
+
+local function before_pick(self, method)
+  local state = before_draw(self, method)
+  objects.tidy(state)
+  return state
+end
+
+searching.install(World, before_search, before_change, before_pick)

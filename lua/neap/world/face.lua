@@ -14,7 +14,7 @@ face.FOR_ALL = set_of [[
   component resource event relation index grid rule prefab phase schedule system observe background thread task metric
   view camera param check_params setup start step advance run post handled on_close on_load migrate
   spawn spawn_now spawn_many despawn alive add set remove get has each count cell size emit cancel
-  random uniform normal exponential poisson choice find first range near nearest in_box along raycast
+  random uniform normal exponential poisson choice find first pick range near nearest in_box along raycast
   relate unrelate related targets sources degree enable remove_system patch remove_task
   events hash measure plan stats monitor failures packs components prefabs systems indexes extend table]]
 

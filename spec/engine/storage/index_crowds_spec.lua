@@ -131,6 +131,109 @@ describe("a search with many results", function()
   end
 end)
 
+describe("an index with few entities to a key, under edit", function()
+  after_each(support.cleanup)
+
+  local ENDINGS = {
+    ["stay apart"] = function() end,
+    ["crowd into one key"] = function(item) item.key = 1 end,
+    ["spawn at once"] = function(item, ctx) ctx:spawn_now { Item = { key = item.key } } end,
+  }
+  for ending, finish in pairs(ENDINGS) do
+    it("agrees with a scan as they move, die, and then " .. ending, function()
+      local world = support.world():use(declare)
+      local ids = {}
+      for i = 1, 120 do
+        ids[i] = world:spawn { Item = { key = i % 60 }, Marked = i % 2 == 0 }
+      end
+      model.ask(world, { edit = { "keyed", "Item" } }, function(ctx)
+        for step = 1, 600 do
+          local id = ids[ctx:random(#ids)]
+          local item = ctx:get(id, "Item")
+          local was = item and item.key or 0
+          if item then item.key = ctx:random(-5, 70) end
+          if item and step > 500 then finish(item, ctx) end
+          for _, key in ipairs { was, item and item.key } do
+            local expected = scan(ctx, key, key)
+            assert.same(expected, model.list(ctx:find("keyed", key)))
+            assert.equal(expected[1], ctx:first("keyed", key))
+          end
+          if item and step % 20 == 0 then ctx:despawn(id) end
+        end
+      end)
+    end)
+  end
+end)
+
+describe("pick", function()
+  compiling.with_own_cache(before_each, after_each)
+
+  it("gives each entity with the key the same chance, but never the one that asks", function()
+    local world = support.world():use(declare)
+    local ids, counts = populate(world, 12), {}
+    world:each({ read = { "Item" } }, function(e)
+      for _ = 1, e.id == ids[4] and 3000 or 0 do
+        local id = world:pick("keyed", 1)
+        counts[id] = (counts[id] or 0) + 1
+      end
+    end)
+    for i, id in ipairs(ids) do
+      local is_other = i % 3 == 1 and i ~= 4
+      assert.near(is_other and 1000 or 0, counts[id] or 0, is_other and 100 or 0)
+    end
+  end)
+
+  it("gives nil if there is no other, and takes one draw either way", function()
+    local world, twin = support.world():use(declare), support.world():use(declare)
+    local id = world:spawn { Item = { key = 1 } }
+    assert.same({ id }, { world:pick("keyed", 1), world:pick("keyed", 2), world:pick("keyed", 1.5) })
+    world:each({ read = { "Item" } }, function() assert.is_nil(world:pick("keyed", { 1 })) end)
+    for _ = 1, 4 do
+      twin:random()
+    end
+    assert.equal(twin:random(), world:random())
+  end)
+
+  it("is refused for an index by place, and in a metric", function()
+    local world = support.world():use(declare)
+    support.fails(function() world:pick("near", 1, 2) end, "spatial index")
+    world:metric("any", function() return world:pick("keyed", 1) or 0 end)
+    support.fails(function() world:measure() end, "world:pick would change the world")
+  end)
+
+  it("picks the same in Lua and compiled, from any form of the buckets, on any threads", function()
+    local function script(access, index, keys, compile)
+      return function(world)
+        declare(world)
+        world:setup(function()
+          world:spawn_many(300, { Item = {}, Seeker = {} }, function(e, i) e.Item.key = i % keys end)
+        end)
+        world:system {
+          name = "seek",
+          read = { "Item" },
+          write = { "Seeker" },
+          [access] = { index },
+          compile = compile,
+          each = function(e, ctx) e.Seeker.digest = (ctx:pick(index, e.Item.key) or 0) + ctx:random() end,
+        }
+      end
+    end
+    local function digests(...)
+      local world, list = support.world():use(script(...)), {}
+      world:step(2)
+      world:each({ read = { "Seeker" } }, function(e) list[#list + 1] = e.Seeker.digest end)
+      return list
+    end
+    for _, keys in ipairs { 2, 200 } do
+      local expected = digests("lookup", "keyed", keys, false)
+      assert.same(expected, digests("lookup", "keyed", keys, true))
+      assert.same(expected, digests("edit", "keyed", keys, true))
+      assert.same(expected, digests("edit", "sorted", keys, false))
+    end
+    support.deterministic(script("lookup", "keyed", 7, false), 2)
+  end)
+end)
+
 describe("an index with few keys and many changes", function()
   after_each(support.cleanup)
 

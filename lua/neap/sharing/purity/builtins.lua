@@ -252,7 +252,7 @@ end
 
 local RECORD = operations.RECORD.alone
 
-define_methods "alive despawn first has random reduce remove stop unrelate"
+define_methods "alive despawn first has pick random reduce remove stop unrelate"
 define_methods "degree exponential normal poisson uniform"
 define_methods "accumulate submit"
 define_methods("add relate set", 3)
