@@ -16,7 +16,7 @@ static inline int32_t wrap(double x, int32_t side) {
 /* These give -1 outside. */
 
 static inline int32_t clip_whole(int64_t n, int32_t side) {
-    return (uint64_t)n < (uint64_t)side ? (int32_t)n : -1;
+    return RARELY((uint64_t)n >= (uint64_t)side) ? -1 : (int32_t)n;
 }
 
 static inline int32_t clip(double x, int32_t side) {

@@ -52,7 +52,7 @@ define("double", nil, {
 for op, code in pairs {
   is_nan = "0",
   is_far = "$1 >= 1LL << 50 || $1 <= -(1LL << 50)",
-  is_inside = "$1 >= 0",
+  is_inside = "!RARELY($1 < 0)",
   wrap = "wrap_whole($1, $2)",
   clip = "clip_whole($1, $2)",
 } do
