@@ -4,11 +4,7 @@
 #include "host/vm.h"
 #include "storage/value.h"
 #include "tick/batch.h"
-
-enum {
-    CACHED_ROWS = 16384,
-    ROWS_APART = 2
-};
+#include "tick/order_prefetch.h"
 
 static loop *open_loop(lua_vm *vm, neap_cursor *cursor) {
     if (vm->depth == LOOP_DEPTH_LIMIT) {
@@ -201,20 +197,6 @@ static bool next_notification(lua_vm *vm, loop *loop) {
     return true;
 }
 
-/* Following a row's write takes three reads, each waiting for the last, and an order scatters them
- * all. So each is prefetched some rows before the next. */
-static void prefetch_rows(const store *store, const struct system *system, uint32_t row) {
-    if (system->rows.count < CACHED_ROWS || row + ROWS_APART * 3 >= system->rows.count) return;
-    const neap_entity *ids[3];
-    for (uint32_t i = 0; i < 3; i++) {
-        const span *turn = &system->rows.ordered.items[row + ROWS_APART * (i + 1)];
-        ids[i] = chunk_entities(turn->chunk) + turn->begin;
-    }
-    __builtin_prefetch(ids[2]);
-    __builtin_prefetch(&store->entities.slots.items[entity_slot(*ids[1])]);
-    VECTOR_EACH (index, &system->run.live_indexes) index_prefetch(store, *index, *ids[0], *ids[1]);
-}
-
 bool neap_bridge_next(neap_bridge *bridge) {
     lua_vm *vm = vm_of(bridge);
     loop *loop = &vm->loops[vm->depth - 1];
@@ -227,7 +209,7 @@ bool neap_bridge_next(neap_bridge *bridge) {
     if (loop->own && !vm->is_worker_lua) {
         batch_enter(vm_context(vm), slice);
         if (vm->running->run.live_indexes.count && ordering_is_set(&vm->running->rows.ordering))
-            prefetch_rows(vm_store(vm), vm->running, slice.first);
+            order_prefetch(vm_store(vm), vm->running, slice.first);
     }
     return point_at(vm, loop, slice);
 }

@@ -186,6 +186,7 @@ void index_prefetch(const store *store, const search_index *index, neap_entity s
     const uint32_t number = live->by_slot.items[entity_slot(soon)] - 1;
     __builtin_prefetch(buckets_entry(live, number));
     if (!index->spatial) __builtin_prefetch(&live->rows.items[number]);
+    if (live->is_linked) __builtin_prefetch(&live->heads.items[linked_after(live, number + 1)]);
 }
 
 bool index_admit(store *store, search_index *index, neap_entity entity) {

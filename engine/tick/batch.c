@@ -5,11 +5,8 @@
 #include "os/machine.h"
 #include "tick/columns.h"
 #include "tick/gather.h"
+#include "tick/order_prefetch.h"
 #include "tick/trace.h"
-
-enum {
-    ROWS_AHEAD = 4 /* how early the rows of an order are asked for */
-};
 
 static bool writes_watched(const struct system *system) {
     VECTOR_EACH (term, &system->declaration.terms)
@@ -139,15 +136,11 @@ static bool lie_in_chunks(const bound_list *columns) {
     return true;
 }
 
-/* Moves the columns on by some rows of their chunk, and asks for those `soon` rows after that. */
-static inline void shift_columns(void **pointers, const bound_list *columns, ptrdiff_t rows,
-                                 ptrdiff_t soon) {
+/* Moves the columns on by some rows of their chunk. */
+static inline void shift_columns(void **pointers, const bound_list *columns, ptrdiff_t rows) {
     for (uint32_t i = 0, count = columns->count; i < count; i++) {
         const field *field = columns->items[i].field;
-        if (!pointers[i] || !field) continue;
-        uint8_t *cell = (uint8_t *)pointers[i] + rows * field->size;
-        __builtin_prefetch(cell + soon * field->size);
-        pointers[i] = cell;
+        if (pointers[i] && field) pointers[i] = (uint8_t *)pointers[i] + rows * field->size;
     }
 }
 
@@ -156,18 +149,16 @@ static inline void shift_columns(void **pointers, const bound_list *columns, ptr
 static void run_row_by_row(context *context, const struct system *system, walk walk) {
     const bound_list *columns = &system->run.binding.columns;
     const bool can_shift = lie_in_chunks(columns) && !system->rows.sparse.count;
-    const uint32_t ahead = ordering_is_set(&system->rows.ordering) ? ROWS_AHEAD : 0;
+    const bool is_ordered = ordering_is_set(&system->rows.ordering);
     place last = {0};
     walk.longest = 1;
     for (span row; walk_next(&walk, &row) && row.first < run_failed_row(&system->run);) {
         const neap_entity entity = chunk_entities(row.chunk)[row.begin];
         if (context->gone_slots.count && bits_has(&context->gone, entity_slot(entity))) continue;
-        const span *soon = walk.span + (row.first + ahead < walk.end ? ahead : 0);
-        __builtin_prefetch(chunk_entities(soon->chunk) + soon->begin);
+        if (is_ordered) order_prefetch(&context->structure->store, system, row.first);
         batch_enter(context, row);
         if (can_shift && row.chunk == last.chunk) {
-            shift_columns(context->columns.items, columns, (ptrdiff_t)row.begin - last.row,
-                          soon->chunk == row.chunk ? (ptrdiff_t)soon->begin - row.begin : 0);
+            shift_columns(context->columns.items, columns, (ptrdiff_t)row.begin - last.row);
         } else if (!columns_find(context, system) ||
                    (context->structure->store.watching && !track_writes(context, system))) {
             context_fail(context, 0);
