@@ -21,6 +21,10 @@ bool machine_random(void *block, size_t size);
 /* Asks for a block to be backed by huge pages. It is only advice, so it can't fail. */
 void machine_prefer_huge_pages(void *block, size_t size);
 
+/* Lets the system have the pages of a block whose bytes are no longer needed. An allocator would
+ * keep those of a small block. */
+void machine_discard(void *block, size_t size);
+
 /* The size of a core's second-level cache; no less than the smallest in use today. */
 size_t cpu_cache_bytes(void);
 bool cpu_has_avx2(void);

@@ -4,6 +4,7 @@
 #include "storage/chunk.h"
 
 #include "os/machine.h"
+#include "storage/slab.h"
 #include "storage/store.h"
 #include "storage/value.h"
 
@@ -56,6 +57,10 @@ static void lay_out(chunk *chunk, uint8_t *array, uint32_t capacity) {
     chunk->end = array;
 }
 
+static void free_block(store *store, const chunk *chunk) {
+    if (!chunk_is_in_slab(chunk) || slab_leave(chunk)) memory_free(&store->memory, chunk->block);
+}
+
 /* Moves `count` neighbouring chunks to a new block, which has room for `room` like them. None may
  * follow the last in its old block. */
 static bool give_block(store *store, chunk *const *chunks, size_t count, uint32_t capacity,
@@ -65,8 +70,9 @@ static bool give_block(store *store, chunk *const *chunks, size_t count, uint32_
     if (!block) return FAIL_MEMORY(&store->error);
     machine_prefer_huge_pages(block, size);
     for (size_t i = count; i--;) {
+        const chunk was = *chunks[i];
         lay_out(chunks[i], (uint8_t *)align_to_line(block) + each * i, capacity);
-        memory_free(&store->memory, chunks[i]->block);
+        free_block(store, &was);
         chunks[i]->block = i ? NULL : block;
         chunks[i]->block_end = block + size;
     }
@@ -139,7 +145,7 @@ static bool add_chunk(store *store, table *table, uint32_t capacity, size_t want
 
 void chunk_free(store *store, chunk *chunk) {
     store->free_chunks.items[store->free_chunks.count++] = chunk->id;
-    memory_free(&store->memory, chunk->block);
+    free_block(store, chunk);
     memory_free(&store->memory, chunk);
 }
 
@@ -267,7 +273,7 @@ void table_tidy(store *store, table *table) {
     size_t owner = table->chunks.count - 1;
     const chunk *last = table->chunks.items[owner];
     const size_t unused = (size_t)(last->block_end - last->end) / chunk_size(table, last->capacity);
-    if (unused <= table->chunks.count / 2) return;
+    if (unused <= table->chunks.count / 2 && !slab_is_wasteful(last)) return;
     while (!table->chunks.items[owner]->block) owner--;
     /* Failing only leaves the memory in use, and is no error of the caller's. */
     const neap_error error = store->error;

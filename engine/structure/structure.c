@@ -1,5 +1,7 @@
 #include "structure/structure.h"
 
+#include "storage/slab.h"
+
 bool structure_init(structure *structure, uint32_t max_entities) {
     structure->scratch.memory = structure->shape.records.memory = &structure->store.memory;
     if (!store_init(&structure->store, max_entities)) return false;
@@ -12,6 +14,7 @@ bool structure_init(structure *structure, uint32_t max_entities) {
 void structure_trim(structure *structure) {
     store *store = &structure->store;
     VECTOR_EACH (table, &store->tables) table_tidy(store, *table);
+    slab_gather(store);
     VECTOR_EACH (members, &store->sparse) sparse_tidy(store, *members);
     VECTOR_EACH (observed, &structure->observed) {
         if ((*observed)->log.count) continue;

@@ -40,11 +40,19 @@ size_t machine_memory(void) {
     return limit < physical ? (size_t)limit : physical;
 }
 
-void machine_prefer_huge_pages(void *block, size_t size) {
-    const size_t page = 1 << 21;
+/* For the pages that lie wholly in the block. */
+static void advise(void *block, size_t size, size_t page, int advice) {
     const size_t before = -(uintptr_t)block % page;
     if (size >= before + page)
-        madvise((uint8_t *)block + before, (size - before) / page * page, MADV_HUGEPAGE);
+        madvise((uint8_t *)block + before, (size - before) / page * page, advice);
+}
+
+void machine_prefer_huge_pages(void *block, size_t size) {
+    advise(block, size, 1 << 21, MADV_HUGEPAGE);
+}
+
+void machine_discard(void *block, size_t size) {
+    advise(block, size, (size_t)sysconf(_SC_PAGESIZE), MADV_DONTNEED);
 }
 
 size_t cpu_cache_bytes(void) {

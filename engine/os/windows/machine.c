@@ -47,6 +47,10 @@ void machine_prefer_huge_pages(void *block, size_t size) {
     (void)block, (void)size;
 }
 
+void machine_discard(void *block, size_t size) {
+    (void)block, (void)size;
+}
+
 size_t cpu_cache_bytes(void) {
     /* Relaxed: every thread would find the same. Asking is slow in a virtual machine. */
     static _Atomic size_t known;

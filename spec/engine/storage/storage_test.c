@@ -1,6 +1,7 @@
 /* Entity slots, chunks and change stamps, where the public API would take too long to get there. */
 #include "support.h"
 
+#include "storage/slab.h"
 #include "tick/world.h"
 
 static const table *table_of(neap_world *world, neap_entity entity) {
@@ -79,6 +80,49 @@ static void an_emptied_table_gives_its_chunks_back_over_time(void **state) {
     assert_true(table->chunks.count <= 1);
     spawn_numbered(world, CHUNK_ROWS + 1, entities);
     assert_int_equal(number_of(world, entities[CHUNK_ROWS], "A.n"), CHUNK_ROWS);
+}
+
+enum {
+    SMALL_TABLES = 100,
+    SMALL_TABLE_ROWS = 2049
+};
+
+/* Checks each row's value, and returns how many of the tables are in a slab. */
+static int count_in_slabs(neap_world *world, neap_entity (*entities)[SMALL_TABLE_ROWS]) {
+    int count = 0;
+    for (int t = 0; t < SMALL_TABLES; t++) {
+        count += chunk_is_in_slab(table_of(world, entities[t][0])->chunks.items[0]);
+        for (int row = 0; row < SMALL_TABLE_ROWS; row += 64) {
+            assert_int_equal(number_of(world, entities[t][row], "A.n"), t * row);
+            assert_int_equal(number_of(world, entities[t][row], "S.n"), t);
+        }
+    }
+    return count;
+}
+
+static void many_small_tables_share_a_slab_until_most_have_grown(void **state) {
+    neap_world *world = *state;
+    static neap_entity entities[SMALL_TABLES][SMALL_TABLE_ROWS];
+    OK(neap_world_component(world, DATA(.name = "S", .shared = true,
+                                        .fields = FIELDS({.name = "n", .type = NEAP_I32}))));
+    const uint32_t bundle = BUNDLE({"A.n", NEAP_I32, NEAP_WRITE}, {"S.n", NEAP_I32, NEAP_WRITE});
+    for (int32_t t = 0; t < SMALL_TABLES; t++) {
+        if (t == SMALL_TABLES / 2) {
+            OK(neap_world_step(world, 64));
+            assert_false(chunk_is_in_slab(table_of(world, entities[0][0])->chunks.items[0]));
+        }
+        for (int32_t row = 0; row < SMALL_TABLE_ROWS; row++)
+            OK(neap_world_spawn(world, bundle, (int32_t[]){t * row, t}, &entities[t][row]));
+    }
+    const size_t before = neap_world_stats(world).memory;
+    OK(neap_world_step(world, 64));
+    assert_int_equal(count_in_slabs(world, entities), SMALL_TABLES);
+    assert_true(neap_world_stats(world).memory < before + before / 100);
+    for (int32_t t = 0; t < 60; t++)
+        OK(neap_world_spawn_many(world, bundle, (int32_t[]){0, t}, SMALL_TABLE_ROWS, NULL));
+    assert_int_equal(count_in_slabs(world, entities), SMALL_TABLES - 60);
+    OK(neap_world_step(world, 64));
+    assert_int_equal(count_in_slabs(world, entities), 0);
 }
 
 static void passing_shared_values_leave_no_tables_behind(void **state) {
@@ -181,6 +225,7 @@ int main(void) {
         WORLD_TEST(a_first_chunk_starts_small_and_rows_survive_growth_and_removal),
         WORLD_TEST(wide_rows_get_short_chunks_whose_columns_start_on_a_line),
         WORLD_TEST(an_emptied_table_gives_its_chunks_back_over_time),
+        WORLD_TEST(many_small_tables_share_a_slab_until_most_have_grown),
         WORLD_TEST(passing_shared_values_leave_no_tables_behind),
         WORLD_TEST(every_watch_sees_the_same_across_a_rebase),
         THREADS_TEST(a_rebase_renumbers_every_row_of_a_large_table),
