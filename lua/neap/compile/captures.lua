@@ -12,6 +12,7 @@ local plans = require "neap.compile.plans"
 local prototypes = require "neap.compile.prototypes"
 local reach = require "neap.code.reach"
 local shapes = require "neap.compile.shapes"
+local strings = require "neap.compile.strings"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 local unrolling = require "neap.compile.unrolling"
@@ -177,7 +178,7 @@ local function by_any(checker, value, key_type, key)
     checker.includes = { "captures.h" }
     key = checker:add { op = "search_keys", second, third, key, fits = "int32" }
   else
-    unrolling.ask_for_key(checker, key)
+    if key_type == "number" then unrolling.ask_for_key(checker, key) end
     key = checker:add { op = "dense_key", key, second, third, fits = "int64" }
   end
   return load_cell(checker, cell, scaled(checker, start, key, cell.width), 0)
@@ -185,7 +186,7 @@ end
 
 local function by_string(checker, value, key)
   for source in pairs(key.strings) do
-    if type(source) == "table" then return by_any(checker, value, "string", key.data) end
+    if type(source) == "table" then return by_any(checker, value, "string", strings.id(key.data)) end
   end
   local names, ids, places =
     checker:strings(key), --[[@as string[] ]]

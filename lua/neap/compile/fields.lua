@@ -139,7 +139,7 @@ end
 function fields.decode(checker, field, number)
   if field.is_number then return types.number(number) end
   if field.type == "enum" then return decode_enum(checker, field, number) end
-  if field.type == "string" then return strings.make(checker, { op = "string_of_handle", number }) end
+  if field.type == "string" then return strings.of_handle(checker, number) end
   local set = checker:negate(checker:op("eq", number, 0))
   return field.type == "bool" and checker:boolean(set) or checker:either(set, types.number(number), types.none)
 end

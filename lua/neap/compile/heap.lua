@@ -363,8 +363,11 @@ function heap.finish(checker)
   if checker.allocations and checker.loop_headers then add_releases(checker) end
   checker.plan.texts = checker.needs_texts and checker:param(0).number or nil
   local texts = checker.plan.texts and ("params + (size_t)params[%d]"):format(checker.plan.texts - 1) or "NULL"
-  checker.batch_lines =
-    { "double first_cells[FIRST_CELLS];", ("heap heap = heap_start(batch, first_cells, %s);"):format(texts) }
+  checker.batch_lines = {
+    "double first_cells[FIRST_CELLS];",
+    "uint64_t cached_ids[CACHED_IDS] = {0};",
+    ("heap heap = heap_start(batch, first_cells, %s);"):format(texts),
+  }
   checker.row_lines = { "heap_empty(&heap);" }
 end
 

@@ -156,10 +156,39 @@ function FORMS.keys(self, record, entry, at)
   end
 end
 
+---A table's entries of one type of key, by the numbers that the kernel has for those keys.
+---@return number[] keys
+---@return table<number, any> values
+local function numbered(self, map, key_type)
+  local keys, values = {}, {}
+  for key, value in next, map do
+    if type(key) == key_type then
+      keys[#keys + 1] = key_type == "string" and id_of(self, key)
+        or key_type == "table" and identity_of(self, key)
+        or key
+      values[keys[#keys]] = value
+    end
+  end
+  return keys, values
+end
+
+---@return table values
+---@return number? low
+---@return number? high
+local function dense_keys(self, map, key_type)
+  if key_type == "number" then return map, shapes.dense_range(map) end
+  local ids, values = numbered(self, map, key_type)
+  local low, high = ids[1] or 1, 0
+  for _, id in ipairs(ids) do
+    low, high = math.min(low, id), math.max(high, id)
+  end
+  return values, low, high
+end
+
 -- The address that key 0 would have, the first key, and the key after the last, at which there is a nil.
 function FORMS.dense(self, record, entry, at)
-  local map, cell = record.map, entry.cell --[[@as neap.Cell]]
-  local low, high = shapes.dense_range(map)
+  local cell = entry.cell --[[@as neap.Cell]]
+  local map, low, high = dense_keys(self, record.map, entry.key_type)
   if not low then misfit(cell.node) end
   local origin = block(self, record, entry, (high - low + 2) * cell.width) - low * cell.width
   for key = low, high + 1 do
@@ -185,15 +214,7 @@ end
 -- The address of the values; that of the hash table of their keys; and its size. An empty place has a nil value.
 function FORMS.hashed(self, record, entry, at)
   local cell = entry.cell --[[@as neap.Cell]]
-  local keys, values = {}, {}
-  for key, value in next, record.map do
-    if type(key) == entry.key_type then
-      keys[#keys + 1] = entry.key_type == "string" and id_of(self, key)
-        or type(key) == "table" and identity_of(self, key)
-        or key
-      values[keys[#keys]] = value
-    end
-  end
+  local keys, values = numbered(self, record.map, entry.key_type)
   local size, placed = #keys * 2 + 1, {}
   for _, key in ipairs(keys) do
     pause(self)

@@ -1,4 +1,4 @@
--- Gathers from captured tables whose places depend only on integer fields, as in `kinds[e.Unit.kind].speed`.
+-- Gathers from captured tables whose places depend only on integer or string fields, as in `kinds[e.Unit.kind].speed`.
 --
 -- A vector loop works such a place out for each lane in the processor's integer registers, which are otherwise idle, by
 -- the scalar loop's own C. The C compiler drops the vector forms that this leaves unused, and shares repeated steps.
@@ -19,7 +19,7 @@ local function add_steps(group, operand, steps)
   if not group.names[operand] or steps[operand] then return true end
   if not (writer:ctype(operand) == "int" or writer:integer(operand)) then return false end
   steps[operand], steps.count = true, steps.count + 1
-  if not group.varies[operand] or group.is_unstored[operand] then
+  if not group.varies[operand] or group.is_unstored[operand] or group.by_lane[operand] then
     table.insert(steps.inputs, operand)
   elseif not STEPS[operand.op] then
     return false
@@ -43,7 +43,7 @@ local function statements(group, read, steps, check, given)
   end
   for _, step in ipairs(steps) do
     if group.varies[step] then guard(step) end
-    local value = given[step] or group.varies[step] and writer:code(step) or group.names[step]
+    local value = given[step] or group.by_lane[step] or group.varies[step] and writer:code(step) or group.names[step]
     code[#code + 1] = ("const %s %s = %s;"):format(writer:ctype(step), writer:name(step), value)
   end
   guard(read)
@@ -67,7 +67,7 @@ function lanes.gather(group, read)
   local steps = { count = 0, inputs = {} }
   if not add_steps(group, read[1], steps) then return nil end
   local key = group.batch_lines and #steps.inputs == 1 and group.varies[steps.inputs[1]] and steps.inputs[1]
-  local field = key and key.place.field
+  local field = key and key.place and key.place.field
   if field and field.type == "enum" and field.count == 1 and #field.names <= MOST_CHOICES then
     return choose_by_enum(group, read, steps, key)
   end

@@ -24,7 +24,7 @@ local types = require "neap.compile.types"
 ---@field class neap.Class?
 ---@field each (fun(map: table, visit: fun(value: any)))? calls `visit` with its values in one of its owner's tables
 ---@field number number? the last that was seen there
----@field is_sparse boolean? its number keys are too far apart for an array
+---@field is_sparse boolean? its keys are too far apart for an array
 
 ---@class neap.Class
 ---@field node neap.ShapeNode the first that led to it
@@ -247,11 +247,13 @@ end
 ---@param key_type "number"|"string"|"table"
 ---@return neap.ShapeNode
 function shapes.at_any(checker, class, key_type)
-  local node = { path = "[…]", step = "number", is_sparse = key_type ~= "number" }
+  -- An array by the ids of strings may be as long as there are strings, which is too much for each of many tables.
+  local node = { path = "[…]", step = "number" }
+  node.is_sparse = key_type == "table" or key_type == "string" and not class.is_single
   function node.each(map, visit)
     visit(nil)
     local low, high = shapes.dense_range(map)
-    node.is_sparse = node.is_sparse or not low
+    node.is_sparse = node.is_sparse or key_type == "number" and not low
     local others = {}
     local function visit_key(key)
       local value = rawget(map, key)

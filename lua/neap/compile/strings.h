@@ -86,9 +86,8 @@ static inline double string_end(heap *heap, size_t start) {
     return id != 0 ? id : -(double)start;
 }
 
-static inline double string_from(heap *heap, text text) {
-    const double id = string_find(heap, text);
-    if (id != 0) return id;
+/* For a text that has no id. */
+static inline double string_copy(heap *heap, text text) {
     const size_t start = heap_take(heap, 2 + text.length / 8);
     if (!start) return 0;
     heap->cells[start] = (double)(int64_t)text.length;
@@ -96,6 +95,11 @@ static inline double string_from(heap *heap, text text) {
     copy_bytes(bytes, text);
     bytes[text.length] = 0;
     return -(double)(int64_t)start;
+}
+
+static inline double string_from(heap *heap, text text) {
+    const double id = string_find(heap, text);
+    return id != 0 ? id : string_copy(heap, text);
 }
 
 /* Releases the heap down to a mark, but for some strings, which move down and get new ids. An id
@@ -127,10 +131,28 @@ static inline void release_but_strings(heap *heap, size_t mark, double *const *i
 }
 
 /* From and to the handles that string fields hold. */
-static inline double string_of_handle(heap *heap, double handle) {
+static inline text text_of_handle(const heap *heap, neap_string handle) {
     text text;
-    text.bytes = neap_text(heap->batch, (neap_string)handle, &text.length);
-    return string_from(heap, text);
+    text.bytes = neap_text(heap->batch, handle, &text.length);
+    return text;
+}
+
+/* A batch caches the ids of the handles that it has met. An entry has the handle plus 1 above the
+ * id, so one that is 0 matches none. */
+enum {
+    CACHED_IDS = 128,
+    ID_BITS = 31
+};
+
+static __attribute__((noinline, unused)) uint64_t id_entry(const heap *heap, neap_string handle) {
+    return (handle + 1ULL) << ID_BITS | whole(string_find(heap, text_of_handle(heap, handle)));
+}
+
+/* The id of a handle's text, or 0 if it has none. */
+static inline int32_t id_of_handle(const heap *heap, uint64_t *cache, neap_string handle) {
+    uint64_t *entry = &cache[handle % CACHED_IDS];
+    if (RARELY(*entry >> ID_BITS != handle + 1ULL)) *entry = id_entry(heap, handle);
+    return *entry & INT32_MAX;
 }
 
 static inline double string_handle(const heap *heap, double id) {

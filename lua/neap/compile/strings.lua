@@ -27,7 +27,8 @@ operations.define("double", nil, {
   string_length = "string_text(&heap, $1).length",
   string_c_length = "__builtin_strlen(string_text(&heap, $1).bytes)",
   string_handle = "string_handle(&heap, $1)",
-  string_of_handle = "CHECKED(string_of_handle(&heap, $1))",
+  id_of_handle = "id_of_handle(&heap, cached_ids, $1)",
+  string_of_handle = "$1 != 0 ? $1 : CHECKED(string_copy(&heap, text_of_handle(&heap, $2)))",
   string_join = function(_, operands) return ("CHECKED(string_end(&heap, %s))"):format(strings.begun(operands)) end,
   string_of_list = "CHECKED(string_end(&heap, string_begin_with(&heap, table_items(&heap, $1), whole($2), $3)))",
   string_slice = "CHECKED(string_slice(&heap, $1, $2, $3))",
@@ -56,6 +57,20 @@ function strings.make(checker, operation, ...)
   return types.string(types.COMPUTED, strings.read(checker, operation))
 end
 
+---The string in a field.
+---@param checker neap.Checker
+---@param handle neap.Operand
+---@return neap.Value
+function strings.of_handle(checker, handle)
+  local id = checker:add { op = "id_of_handle", handle, fits = "int32" }
+  return strings.make(checker, { op = "string_of_handle", id, handle })
+end
+
+---What to compare with ids. For a field's string that spares copying a text which has no id.
+---@param data neap.Operand a string's
+---@return neap.Operand
+function strings.id(data) return type(data) == "table" and data.op == "string_of_handle" and data[1] or data end
+
 local function check_spelling(checker, value, other)
   local field, text = checker.enums[value.strings], types.text(other)
   if not field or not text or field.numbers[text] then return end
@@ -76,7 +91,7 @@ function strings.equal(checker, left, right, are_strings)
     if text and not types.can_be(pair[1], text) then return false end
   end
   if not (left.strings[types.COMPUTED] and right.strings[types.COMPUTED]) then
-    return checker:all(are_strings, checker:op("eq", left.data, right.data))
+    return checker:all(are_strings, checker:op("eq", strings.id(left.data), strings.id(right.data)))
   end
   local a, b = checker:pick(are_strings, left.data, 1), checker:pick(are_strings, right.data, 0)
   return strings.read(checker, { op = "string_equal", a, b })

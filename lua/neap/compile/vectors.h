@@ -254,6 +254,10 @@ INLINE doubles choose_among(const double *choices, int count, const uint16_t *ke
     })
 #define LANE_OF(lane) lanes_[lane]
 
+typedef struct lane_ints {
+    int32_t of[LANES];
+} lane_ints;
+
 /* ---- Random numbers, as neap_mix and neap_random ---- */
 
 /* AVX2 multiplies only halves of lanes. This takes both cross products in one instruction. */

@@ -55,6 +55,8 @@ local CODES = {
   lshift = "$1 << ($2 & 31) & UINT32_MAX",
   rshift = "$1 >> ($2 & 31)",
   arshift = "vector_arshift($1, $2 & 31)",
+  -- A string with no id is 0 here. Only scalar operations could tell it from another such.
+  string_of_handle = "$1",
   own = "load_ids(entities + i, 1)",
   is_skipped = "thread.mask ? unset_lanes(thread.mask + i) : NO_LANES",
   foreign = "is_outside($1, run->placeholders.first, run->placeholders.own_begin, run->placeholders.own_end)",
@@ -81,6 +83,7 @@ end
 ---@field reached string? the mask of the rows that reach this point; nil if none can
 ---@field reaches table<neap.Operation, "all"|"some"> the rows that can get to each operation that it has a form for
 ---@field is_unstored table<neap.Operation, boolean> whether a load gives what its column holds as the group begins
+---@field by_lane table<neap.Operation, string> the C for one lane, of those that are also kept as integers
 ---@field waiting table<neap.Operation, true> the labels ahead that rows have jumped to
 ---@field sifts boolean?
 ---@field has_sifted boolean? some rows may have left by now
@@ -156,6 +159,16 @@ end
 
 ---@type table<string, fun(group: neap.Group, operation: neap.Operation)>
 local WRITERS = {}
+
+---Does an operation's scalar form for each row that reaches it.
+local function write_by_lane(group, operation)
+  local form = FORMS[operation.op]
+  local code = group:expand(form.code, operation, Group.scalar)
+  if form.type == "int" then code = ("-(uint64_t)((%s) != 0)"):format(code) end
+  group:define(operation, ("(%s){0}"):format(TYPES[form.type]))
+  local loop = "EACH_LANE(%s) { const size_t i = group + lane, at = i; %s[lane] = %s; }"
+  group:line(loop, group.reached, group.names[operation], code)
+end
 
 function WRITERS.jump(group, jump)
   local taken, label = group:meeting(jump[1]), jump.label
@@ -237,6 +250,17 @@ local function write_gather(group, operation, list, offset)
   group:define(operation, operation.fits and code .. " - WHOLE" or code)
 end
 
+---It is safe for any handle.
+function WRITERS.id_of_handle(group, id)
+  local handle = group.is_unstored[id[1]] and group.writer:code(id[1]) or group:scalar(id[1])
+  local code = operations.expand(FORMS[id.op].code, id, { handle })
+  group.by_lane[id] = group:declare "lane_ints" .. ".of[lane]"
+  group:define(id, ("BY_LANE(%s = %s;)"):format(group.by_lane[id], code))
+end
+
+---It is safe only for the rows that reach it.
+WRITERS.search_keys = write_by_lane
+
 function WRITERS.cell(group, cell) write_gather(group, cell, "params", cell.offset) end
 function WRITERS.element(group, element) write_gather(group, element, "table" .. element.table, 0) end
 
@@ -294,11 +318,7 @@ local function write_value(group, operation)
     local call = #operation == 1 and "VECTOR_UNARY(%s, %s, $1)" or "VECTOR_BINARY(%s, %s, $1, $2)"
     group:define(operation, group:expand(call:format(op, group.reached), operation, Group.vector))
   else
-    local code = group:expand(form.code, operation, Group.scalar)
-    if form.type == "int" then code = ("-(uint64_t)((%s) != 0)"):format(code) end
-    group:define(operation, ("(%s){0}"):format(TYPES[form.type]))
-    local loop = "EACH_LANE(%s) { const size_t i = group + lane, at = i; %s[lane] = %s; }"
-    group:line(loop, group.reached, group.names[operation], code)
+    write_by_lane(group, operation)
   end
 end
 
@@ -374,7 +394,8 @@ end
 local function write_blocks(writer, blocks, is_whole, sifts)
   ---@type any
   local group = setmetatable({ writer = writer, reached = ALL, drawn = 0, sifts = sifts }, Group)
-  for list in ("lines declarations names varies floats reaches is_unstored waiting cells reductions"):gmatch "%S+" do
+  local lists = "lines declarations names varies floats reaches is_unstored by_lane waiting cells reductions"
+  for list in lists:gmatch "%S+" do
     group[list] = {}
   end
   group.batch_lines = is_whole and {} or nil

@@ -111,6 +111,40 @@ describe("a compiled body", function()
     end
   end)
 
+  it("reads records by string fields, also by texts that it doesn't know, and by keys that come and go", function()
+    local function hash(compile, simd)
+      local world, names = support.world { simd = simd }, { "", "scout", "tank", "late", "a\0b" }
+      local kinds = { [""] = { speed = 1 }, scout = { speed = 2 }, tank = { speed = 3 }, ["a\0b"] = { speed = 4 } }
+      local against = { scout = { tank = 5 }, tank = { scout = 6, late = 7 } }
+      world:component("Unit", { kind = "string", foe = "string", x = "f64" })
+      world:component("Rank", { name = "string" })
+      -- There are more texts than a batch's cache has entries.
+      local function name() return names[world:random(7)] or "other" .. world:random(300) end
+      for i = 1, 2000 do
+        world:spawn { Unit = { kind = name(), foe = name() }, Rank = i % 2 == 0 and { name = name() } or nil }
+      end
+      local function each(e)
+        local unit, rank = e.Unit, e.Rank and e.Rank.name or "tank"
+        local kind, bonus = kinds[unit.kind], against[unit.kind] and against[unit.kind][unit.foe]
+        unit.x = unit.x * 3 + (kind and kind.speed or 0) + (bonus or 0) * 8 + (kinds[rank] and 64 or 0)
+        if unit.foe == "other7" then unit.x = unit.x + (unit.kind == rank and 128 or #unit.kind) end
+      end
+      world:system { name = "body", write = { "Unit" }, optional = { "Rank" }, each = each, compile = compile }
+      world:step()
+      kinds.late, kinds.scout, kinds.other9 = { speed = 5 }, nil, { speed = 6 }
+      world:step()
+      assert.equal(compile and "compiled" or "lua", world:plan()[1].body)
+      return world:hash()
+    end
+    for _, compiler in ipairs(COMPILERS) do
+      local kept = compiling.keep_sources(compiler)
+      compiling.set("XDG_CACHE_HOME", support.folder())
+      assert.equal(hash(false), hash(true, "auto"))
+      assert.equal(hash(false), hash(true, "baseline"))
+      assert.is_true(is_vectorised(kept()))
+    end
+  end)
+
   it("is not vectorised if every row gives a command", function()
     local source = compiling.keep_sources "cc"
     world_with(body 'ctx:emit("Note", { x = e.At.x })', true)
