@@ -5,6 +5,9 @@ local ffi = require "ffi"
 -- LuaJIT crashes if a trace runs out of snapshots just at a call of a C function that returns a bool. With this many,
 -- the limit on a trace's length comes first.
 require("jit.opt").start "maxsnap=10000"
+-- LuaJIT counts each tail call as a turn of a loop, and gives up a trace after 15. A line of arithmetic with a vector
+-- class can make that many.
+require("jit.opt").start "loopunroll=60"
 
 ---@param bridge any
 ---@return neap.State

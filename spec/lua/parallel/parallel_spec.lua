@@ -359,6 +359,25 @@ describe("the profile", function()
       end
     )
   end
+
+  it("finds that LuaJIT compiles the many tail calls of arithmetic with vectors", function()
+    local script = support.write(
+      support.folder() .. "/vectors.lua",
+      [[local function new(x) return { x = x } end
+      local function add(a, b) return new(a.x + b.x) end
+      local function twice(v) return add(v, v) end
+      local function sixteen(v) return twice(twice(twice(twice(v)))) end
+      return function(world)
+        world:component("Value", { n = "f64" })
+        world:spawn_many(100000, { Value = {} })
+        local function each(e) e.Value.n = sixteen(sixteen(sixteen(new(e.Value.n)))).x end
+        world:system { name = "body", write = { "Value" }, parallel = false, each = each }
+      end]]
+    )
+    local world = support.world({ profile = true }):use(dofile(script))
+    world:step(2)
+    assert.is_nil(world:plan()[1].not_jitted)
+  end)
 end)
 
 describe("world:on_close", function()
