@@ -153,7 +153,7 @@ relink(search_index *index, place place, uint32_t link, uint32_t parts, uint32_t
     /* Volatile, for the same reason as same_bits goes word by word. */
     for (uint32_t i = 0; i < fields; i++) ((volatile double *)old)[i] = values[i];
     live->fingerprint = 0;
-    return linked_move(live, link, keys_bucket(live, values, parts));
+    return linked_move(live, link, keys_bucket(live, old, parts));
 }
 
 bool index_follow(store *store, search_index *index, const early_rows *early, neap_entity entity) {

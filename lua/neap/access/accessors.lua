@@ -49,7 +49,7 @@ local HELPERS = {
 local HELPER_NAMES = tables.sorted_keys(HELPERS)
 local HEADER = ([[
 local helpers, scope, state, schema, accessors, parts = ...
-local bridge = state.bridge
+local bridge, names = state.bridge, scope.names
 local %s = helpers.%s
 ]]):format(table.concat(HELPER_NAMES, ", "), table.concat(HELPER_NAMES, ", helpers."))
 
@@ -86,7 +86,10 @@ local function read(site, field, index)
   elseif field.type == "entity" then
     return ("local id = tonumber(%s) if id ~= 0 then return id end return nil"):format(cell)
   end
-  return ("return (values.decode(state, %s, %s))"):format(describe(field), cell)
+  local decode = ("return (values.decode(state, %s, %s))"):format(describe(field), cell)
+  if field.type ~= "enum" then return decode end
+  table.insert(site.scope.names, field.names)
+  return ("local name = names[%d][%s + 1] if name then return name end %s"):format(#site.scope.names, cell, decode)
 end
 
 local function write(site, field, index)
@@ -249,7 +252,7 @@ local SOURCE = "%s%s\nreturn %s{\n%s}, function(self) %s return %s end"
 ---@return neap.Accessor
 function accessors.make(state, schema, site)
   local scope, inner, parts, sources = site.scope, {}, {}, {}
-  scope.refuse_write, scope.recorded = site.refuse_write, {}
+  scope.refuse_write, scope.recorded, scope.names = site.refuse_write, {}, {}
   scope.tidy, scope.refuse_string, site.is_worker = objects.tidy, refuse_string, state.is_worker
   local own = group_source(site, schema, schema.shared and "0" or site.row, parts, sources)
   local source = SOURCE:format(HEADER, site.prelude, own, table.concat(sources), site.guard, site.place or 0)
