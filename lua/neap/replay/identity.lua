@@ -86,7 +86,7 @@ end
 ---An absolute path, as a sandboxed pack's are, differs between machines, so it is cut to a name, which files may share.
 local function find_files(state)
   local texts, digests = {}, {}
-  for given, path in pairs(state.data_files or {}) do
+  for path, given in pairs(state.data_files or {}) do
     local name = paths.is_absolute(given) and paths.name(given) or given
     texts[name] = texts[name] or {}
     texts[name][path] = files.is_file(path) and files.read(path) or ""

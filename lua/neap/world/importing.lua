@@ -7,7 +7,7 @@ local paths = require "neap.base.paths"
 local states = require "neap.data.state"
 
 ---@class neap.State
----@field data_files table<string, string>? the path of each that read_csv has read, by the name that it was given
+---@field data_files table<string, string>? the name that read_csv was given for each file, by its path
 ---@field outputs table<string, string>? the option that names each file that the command will write, by real path
 
 ---What can't be told from a file.
@@ -67,7 +67,7 @@ function World:read_csv(path, options)
   local rows, names = require("neap.csv").read(found, options)
   add_lower_case(rows, names)
   state.data_files = state.data_files or {}
-  if state.stream and state.stream.declares then state.data_files[path] = files.absolute(found) end
+  if state.stream and state.stream.declares then state.data_files[files.absolute(found)] = path end
   return rows, names
 end
 

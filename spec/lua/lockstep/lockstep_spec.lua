@@ -302,6 +302,7 @@ describe("a lockstep session", function()
       support.write(folder .. "/units.csv", "speed\n9")
       support.write(folder .. "/pack.lua", PACK:format(READ))
       world:pack(folder)
+      world:use(assert(loadstring(READ, "@" .. support.write(folder .. "/b.lua", ""))))
       return world
     end
     support.contains(refusal(reading(1), nil, reading(2)), 'the file "units.csv" differs')
