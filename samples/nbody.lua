@@ -1,8 +1,8 @@
 -- The Sun and the four giant planets, from the Benchmarks Game's n-body problem, in Lua systems.
 -- It prints the energy at the start, and again when it stops after `years`.
 --
---   neap run samples/nbody.lua
-local STEP, STEPS_A_TICK = 0.01, 2 -- in years; so that ten fit in the 600 ticks of a run with no --ticks
+--   neap run samples/nbody.lua --ticks 1000
+local STEP = 0.01 -- in years
 local SOLAR_MASS, DAYS_A_YEAR = 4 * math.pi * math.pi, 365.24
 
 -- In astronomical units, astronomical units a day, and solar masses.
@@ -66,7 +66,7 @@ local function total_energy(world)
 end
 
 return function(world)
-  local last_tick = math.floor(world:param("years", 10) / (STEP * STEPS_A_TICK) + 0.5)
+  local last_tick = math.floor(world:param("years", 10) / STEP + 0.5)
   local function print_energy() print(("%.9f"):format(total_energy(world))) end
 
   world:component("Position", { x = "f64", y = "f64", z = "f64" })
@@ -89,16 +89,14 @@ return function(world)
     print_energy()
   end)
 
-  for step = 1, STEPS_A_TICK do
-    world:system {
-      name = "pull" .. step,
-      read = { "Position" },
-      write = { "Velocity" },
-      lookup = { "Position", "Mass" },
-      each = pull,
-    }
-    world:system { name = "drift" .. step, read = { "Velocity" }, write = { "Position" }, each = drift }
-  end
+  world:system {
+    name = "pull",
+    read = { "Position" },
+    write = { "Velocity" },
+    lookup = { "Position", "Mass" },
+    each = pull,
+  }
+  world:system { name = "drift", read = { "Velocity" }, write = { "Position" }, each = drift }
   world:system {
     name = "finish",
     run = function(ctx)

@@ -68,7 +68,7 @@ describe("a shipped game", function()
 
   it("has a zip for Windows that runs a sample where it is unpacked", function()
     local run = '"$ROOT/ports/windows" run env -u LUA_PATH -u LUA_CPATH wine win/neap.exe run '
-    assert.equal("-0.169075164\n-0.169087605\n", shell(run .. "win/share/neap/samples/nbody.lua"))
+    assert.equal("-0.169075164\n-0.169087605\n", shell(run .. "win/share/neap/samples/nbody.lua --ticks 1000"))
     installed.check_licences(folder .. "/win")
   end)
 end)

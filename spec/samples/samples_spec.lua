@@ -5,8 +5,8 @@ local function run(...) return (support.exits(0, "run", ...)) end
 describe("the samples:", function()
   after_each(support.cleanup)
 
-  it("nbody prints the known energies, with no flags or with --ticks 1000", function()
-    assert.equal("-0.169075164\n-0.169087605\n", run "samples/nbody.lua")
+  it("nbody prints the known energies, and stops after its years", function()
+    assert.equal("-0.169075164\n-0.169087605\n", run("samples/nbody.lua", "--ticks", 5000))
     assert.equal("-0.169075164\n-0.169087605\n", run("samples/nbody.lua", "--ticks", 1000))
   end)
 

@@ -56,7 +56,7 @@ function installed.try_program(program, samples)
   support.write(folder .. "/hosted.lua", support.read "spec/fixtures/hosted.lua")
   local variables = { NEAP = program, SAMPLES = samples }
   local function neap(words) return installed.shell(folder, '"$NEAP" ' .. words, variables) end
-  assert.equal("-0.169075164\n-0.169087605\n", neap 'run "$SAMPLES/nbody.lua"')
+  assert.equal("-0.169075164\n-0.169087605\n", neap 'run "$SAMPLES/nbody.lua" --ticks 1000')
   installed.check_hosted(neap "lua hosted.lua")
   assert.matches("integrate", neap "pack info motion")
   try_page(program, samples)
