@@ -1,5 +1,7 @@
 #include "structure/cancels.h"
 
+#include "storage/value.h"
+
 #include <string.h>
 
 typedef struct emission {
@@ -11,6 +13,16 @@ static bool is_before(uint64_t sender, uint32_t call, const emission *other) {
     return sender != other->sender ? sender < other->sender : call < other->call;
 }
 
+/* -0 equals 0. */
+static void drop_signs_of_zeros(neap_type type, uint8_t *values, size_t size) {
+    if (type != NEAP_F32 && type != NEAP_F64) return;
+    for (uint8_t *at = values; at < values + size; at += type_size(type)) {
+        double aligned;
+        memcpy(&aligned, at, type_size(type));
+        if (value_load(type, &aligned) == 0) memset(at, 0, type_size(type));
+    }
+}
+
 /* Fills in the scratch key from a bundle's values or an event's record, and returns its size. */
 static size_t make_key(const cancels *cancels, const bundle *bundle, const uint8_t *from,
                        bool is_record) {
@@ -19,6 +31,7 @@ static size_t make_key(const cancels *cancels, const bundle *bundle, const uint8
     memcpy(key, &bundle->id, size);
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
         memcpy(key + size, from + (is_record ? m->field->offset : m->offset), m->size);
+        drop_signs_of_zeros(m->field->type, key + size, m->size);
         size += m->size;
     }
     return size;

@@ -302,6 +302,20 @@ end)
 describe("cancel", function()
   after_each(support.cleanup)
 
+  it("takes -0 for 0", function()
+    local world = support.world { dt = 1 }
+    world:event("Move", { x = "f32", y = "f64" })
+    world:emit("Move", { x = 0, y = tonumber "-0" }, { after = 1 })
+    world:emit("Move", { x = 1, y = 0 }, { after = 1 })
+    world:cancel("Move", { x = tonumber "-0", y = 0 })
+    world:step(1)
+    local heard = {}
+    for move in world:events "Move" do
+      heard[#heard + 1] = move.x
+    end
+    assert.same({ 1 }, heard)
+  end)
+
   it("takes back the earlier delayed events that match, as a list would, whatever is restored or counted", function()
     for seed = 1, 6 do
       local world = support.world({ dt = 1, seed = seed }):use(declare)
