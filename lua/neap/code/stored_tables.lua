@@ -4,6 +4,7 @@
 -- That is done only if the table goes nowhere else. One that is stored twice, or over and over, is scratch space.
 local dump = require "neap.code.dump"
 local handles = require "neap.data.handles"
+local tables = require "neap.base.tables"
 
 local stored_tables = {}
 
@@ -113,7 +114,7 @@ end
 ---@param is_spent boolean
 ---@return any
 function stored_tables.after(owner, key, value, is_spent)
-  if type(owner) == "table" or type(value) ~= "table" or not handles.find(owner) then return value end
+  if type(owner) == "table" or type(tables.thaw(value)) ~= "table" or not handles.find(owner) then return value end
   local view = owner[key]
   local part = handles.find(view)
   return part and (is_spent or part.list or part.schema and not part.schema.id) and view or value

@@ -189,6 +189,21 @@ describe("a list or a group whose field is assigned to", function()
     check { with = { "Unit" }, edit = { "Unit" }, each = found, compile = false }
   end)
 
+  it("gives its view for a captured table that was stored, in a parallel body too", function()
+    local START = { 1, 2 }
+    local function get() return START end
+    local function body(e)
+      local items = get()
+      e.Unit.a = items
+      double_first(items)
+    end
+    for _, parallel in ipairs { false, true } do
+      local world, id = make { write = { "Unit" }, each = body, parallel = parallel, compile = false }
+      world:step(1)
+      assert.same({ 2, 2 }, world:get(id, "Unit").a)
+    end
+  end)
+
   it("does so between ticks", function()
     check(nil, function(world, case)
       world:each({ write = { "Unit" } }, function(e) case(e.Unit) end)
