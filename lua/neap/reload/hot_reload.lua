@@ -24,6 +24,7 @@ local tables = require "neap.base.tables"
 local transfer = require "neap.variables.transfer"
 local upgrades = require "neap.packs.upgrades"
 local variables = require "neap.variables"
+local world_setups = require "neap.world.setups"
 local C, core = native.C, native.core
 
 ---@class neap.State
@@ -234,6 +235,7 @@ local function rejoin_variables(self)
     if new.declared[name] then systems.rewrite(new, name, function() end) end
   end
   if self.undo_joins[1] then jit.flush() end
+  world_setups.refresh_captures(new)
 end
 
 local function declare_and_transfer(self, script, replaced, resume)
@@ -253,8 +255,7 @@ local function declare_and_transfer(self, script, replaced, resume)
   self.is_transferred = true
   self:activate(new)
   self.held = held
-  local bodies = old.variables.setup_bodies
-  if bodies then variables.hold_setup_locals(new, tables.shallow(bodies)) end
+  if old.variables.setup_locals then variables.hold_setup_locals(new, tables.shallow(old.variables.setup_names)) end
   local lines = transfer.reapply(new, held, false)
   rejoin_variables(self)
   objects.copy_templates(new)

@@ -24,6 +24,7 @@ local tables = require "neap.base.tables"
 ---@field unnamed table? its keys that are tables with no name; their entries are always saved
 ---@field fn function? a variable that can be assigned is an upvalue of this
 ---@field index integer?
+---@field is_setups boolean? see setup_locals.lua
 ---@field bytes string? see bytes_of
 
 ---@class neap.Root
@@ -45,6 +46,7 @@ local tables = require "neap.base.tables"
 ---@field keyed neap.Name[] those that are always saved: the weak, and those with `unnamed` keys
 ---@field opaque neap.Name[] the script's coroutines, userdata and FFI data
 ---@field modules table<string, "global"|"member"> that its code requires by name, with `require` or `pack.require`
+---@field setup_cells neap.Name[] the locals of setups
 ---@field late neap.Name[] the roots of the modules that were first required after declaring, in that order
 ---@field carried neap.Name[] loaded variables that this script doesn't have, kept for the next save
 ---@field carried_names table<any, neap.Name> by the stand-in
@@ -58,7 +60,7 @@ baseline.STAGES = { exports = 0, acts = 1, watches = 2, rest = 3 }
 local PLAIN, core = tables.PLAIN, native.core
 
 local TABLES = [[names roots variables met cells owned tables fingerprints keyed opaque modules late carried
-  carried_names]]
+  carried_names setup_cells]]
 
 ---@return neap.Baseline
 function baseline.new()
@@ -298,6 +300,27 @@ function baseline.extend(self, roots, hosts)
     if not roots[i + 1] or roots[i + 1].stage ~= root.stage then
       drain(walk)
       follow_named_keys(walk)
+    end
+  end
+end
+
+---Adds the names from setup_locals.lua. Each keeps what its value was when it was first added.
+---@param self neap.Baseline
+---@param all neap.Name[]
+---@param hosts table<any, true|"own">
+function baseline.add_setups(self, all, hosts)
+  for _, first in ipairs(all) do
+    local name, known = tables.shallow(first), self.names[first.value]
+    if name.fn then
+      table.insert(self.setup_cells, name)
+    elseif known then
+      self.roots["script\0" .. name.key] = known
+    else
+      name.is_setups, self.roots["script\0" .. name.key], self.names[name.value] = true, name, name
+      if can_own({ hosts = hosts, root = name }, name.value) then own(self, name) end
+      if name.copy then self.fingerprints[name.place] = -1 end
+      first.copy, first.bytes = first.copy or name.copy, first.bytes or name.bytes
+      name.copy, name.bytes = first.copy, first.bytes
     end
   end
 end

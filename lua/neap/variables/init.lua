@@ -30,7 +30,8 @@ local STAGES = baseline.STAGES
 
 ---@return neap.Variables
 function variables.new()
-  return { baseline = baseline.new(), roots = {}, given = setmetatable({}, { __mode = "v" }), counts = {}, depth = 0 }
+  local given = setmetatable({}, { __mode = "v" })
+  return { baseline = baseline.new(), roots = {}, given = given, counts = {}, depth = 0, setup_names = {} }
 end
 
 local function group_of(state) return state.pack and ('the pack "%s"'):format(state.pack) or "script" end
@@ -46,13 +47,14 @@ end
 
 ---Has the locals of setups count among the variables: see setup_locals.lua.
 ---@param state neap.State
----@param bodies table<string, function> the functions that use them so far
-function variables.hold_setup_locals(state, bodies)
+---@param names neap.Name[] those so far
+function variables.hold_setup_locals(state, names)
   local self = state.variables
   local root = { group = "script", label = "the locals of setups", value = {}, stage = STAGES.acts }
   self.roots["script\0" .. root.label], self.setup_locals = root, root.value
   add_late(state, function() baseline.extend(self.baseline, { root }, state.hosts or {}) end)
-  self.setup_bodies = bodies
+  self.setup_names = names
+  baseline.add_setups(self.baseline, names, state.hosts or {})
 end
 
 ---Adds a value from which the baseline's walk starts.
@@ -68,7 +70,8 @@ function variables.add_root(state, label, value, stage)
   elseif current.state ~= state then
     self.given[label] = adopt.hosts(state, value)
   elseif self.is_setting_up and stage == "acts" and type(value) == "function" and not label:find "^setup " then
-    if not self.setup_bodies then variables.hold_setup_locals(state, {}) end
+    if not self.setup_locals then variables.hold_setup_locals(state, {}) end
+    self.setup_bodies = self.setup_bodies or {}
     self.setup_bodies[state.pack and label .. " of " .. group or label] = value
   end
 end
@@ -147,6 +150,7 @@ function variables.take_baseline(state)
   for _, each in ipairs(late) do
     add_late_module(state, each.group, each.name, each.module)
   end
+  baseline.add_setups(self.baseline, self.setup_names, state.hosts or {})
 end
 
 ---Gives names to the host's things that its own systems reach, such as the classes of objects.

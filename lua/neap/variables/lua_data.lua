@@ -26,7 +26,7 @@ local unsaved = require "neap.variables.unsaved"
 local LuaData = {}
 LuaData.__index = LuaData
 
-local function extent_of(base) return #base.tables + #base.cells end
+local function extent_of(base) return #base.tables + #base.cells + #base.setup_cells end
 
 local NONE = {}
 
@@ -105,6 +105,9 @@ function LuaData:reset()
   end
   for _, name in ipairs(base.cells) do
     if name.is_hashed then add_cell(self, name) end
+  end
+  for _, name in ipairs(base.setup_cells) do
+    add_cell(self, name)
   end
   for _, name in ipairs(base.opaque) do
     if name.is_hashed then meet(self, name.value) end

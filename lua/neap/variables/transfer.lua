@@ -152,8 +152,8 @@ function transfer.place(state, again)
   if self.loading then
     local anchors = anchors_of(self)
     if not again then unload_later_modules(state, self.loading, anchors) end
-    self.report = restore.put(self.baseline, self.loading, { again = again, anchors = anchors, keeps_code = true })
-    setup_locals.put(state)
+    local options = { again = again, anchors = anchors, keeps_code = true }
+    self.report = setup_locals.with(state, restore.put, self.baseline, self.loading, options)
     for _, line in ipairs(self.loading.notes) do
       table.insert(self.report, line)
     end
@@ -218,9 +218,7 @@ function transfer.reapply(state, held, is_same_code)
   for i, handle in ipairs(image.objects.keys) do
     if values[i] ~= nil then objects.replace(state.objects, handle, values[i]) end
   end
-  local report = restore.put(base, image, { anchors = held.anchors, keeps_code = is_same_code })
-  setup_locals.put(state)
-  return report
+  return (setup_locals.with(state, restore.put, base, image, { anchors = held.anchors, keeps_code = is_same_code }))
 end
 
 ---Resets the variables to their declared values, takes a new baseline, and then reapplies their changes. Values that

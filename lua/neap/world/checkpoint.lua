@@ -27,7 +27,7 @@ for key in ("templates setups closers load_hooks metrics metric_names data_table
 end
 STATE_KEYS.thread_inits, STATE_KEYS.pack_data = 1, 2
 STATE_KEYS.phases, STATE_KEYS.patches = 1, 2
-local VARIABLES_KEYS = { roots = 1, counts = 2 }
+local VARIABLES_KEYS = { roots = 1, counts = 2, setup_names = 1 }
 -- Likewise in reload/declaration_log.lua's log, and in its entry for the script that is declaring.
 local LOG_KEYS, SCRIPT_KEYS = { begun = 0, switches = 1 }, { entries = 1 }
 

@@ -4,7 +4,6 @@ local ffi = require "ffi"
 local names = require "neap.variables.names"
 local native = require "neap.base.native"
 local pack_data = require "neap.data.pack_data"
-local setup_locals = require "neap.variables.setup_locals"
 local setups = require "neap.world.setups"
 local tables = require "neap.base.tables"
 local variables = require "neap.variables"
@@ -46,7 +45,6 @@ local function forget(state, pack)
   if state.packs.loaded[pack] then return end
   own.packs[pack], own.versions[pack], own.migrated[pack] = nil, nil, nil
   setups.take_out(state, pack, true)
-  setup_locals.drop(state, variables.group_of { pack = pack })
 end
 
 ---@param state neap.State

@@ -5,8 +5,10 @@
 -- A name is true while the world has that, and "absent" while its pack is unloaded.
 local checkpoint = require "neap.world.checkpoint"
 local current = require "neap.code.current"
+local setup_locals = require "neap.variables.setup_locals"
 local systems = require "neap.systems"
 local tables = require "neap.base.tables"
+local variables = require "neap.variables"
 
 local setups = {}
 
@@ -37,6 +39,7 @@ function setups.run(state, setup)
   state.variables.is_setting_up = true
   local ok, problem = pcall(current.call, state, AS_SETUP, setup, state.world)
   state.variables.is_setting_up = outer
+  setup_locals.note(state)
   if not ok then error(problem, 0) end
   for kind, all in pairs(before) do
     for name, declared in pairs(state[kind] or {}) do
@@ -62,7 +65,8 @@ function setups.are_needed(state, origin, pack)
 end
 
 ---Declares the setups' systems again, if their locals have been given other values.
-local function refresh_captures(state)
+---@param state neap.State
+function setups.refresh_captures(state)
   for _, name in ipairs(state.variables.has_stale_captures and tables.sorted_keys(state.origin.in_setup) or {}) do
     if state.declared[name] then systems.rewrite(state, name, function() end) end
   end
@@ -84,7 +88,7 @@ function setups.redeclare(state, first)
   for name in pairs(state.origin.in_setup) do
     if owner_of(name) == pack.name then state.origin.in_setup[name] = has(state, name) and true or nil end
   end
-  refresh_captures(state)
+  setups.refresh_captures(state)
 end
 
 ---What a save records under `in_setup`.
@@ -105,7 +109,7 @@ function setups.adopt(state, saved)
   for name in pairs(saved.in_setup) do
     if not is_loaded(state, saved, name) then state.origin.in_setup[name] = ABSENT end
   end
-  refresh_captures(state)
+  setups.refresh_captures(state)
 end
 
 ---Before a pack is unloaded, or with `is_purged` once its data has been dropped.
@@ -114,6 +118,7 @@ end
 ---@param is_purged boolean?
 function setups.take_out(state, pack, is_purged)
   local own = state.origin.in_setup
+  setup_locals.drop(state, variables.group_of { pack = pack }, is_purged)
   for name, mark in pairs(own) do
     if owner_of(name) == pack and (is_purged or mark == true) then
       own[name] = not is_purged and has(state, name) and ABSENT or nil

@@ -131,6 +131,75 @@ describe("setups", function()
     assert.same({ 33, first:hash() }, { loaded.res.Score.n, loaded:hash() })
   end)
 
+  it("have the locals saved that hold functions, and those of the functions, but let their code be edited", function()
+    local text = [[local function slow() return 1 end
+      local function fast() return 100 end
+      return function(world)
+        world:resource("Score", { n = "f64" })
+        world:setup(function()
+          local n, pace = 0, slow
+          local Class = { %s }
+          Class.__index = Class
+          function Class:bump() self.k = self.k + 1000 return self.k end
+          local ops = setmetatable({ k = 0, count = function() n = n + 10 return n end }, Class)
+          world:system { name = "s", write = { "Score" }, run = function(ctx)
+            ctx.res.Score.n = ops.count() + ops:bump() + pace() + (ops.more and ops.more() or 0)
+            pace = ctx.tick < 3 and fast or slow
+          end }
+          world:metric("reset", function() n = 0 return n end)
+        end)
+      end]]
+    local function made(more)
+      local world = support.world()
+      world:reload(support.write(support.folder() .. "/s.lua", text:format(more or "")))
+      return world
+    end
+    local first, loaded, edited = made(), made(), made "more = function() return 0.5 end"
+    first:step(2)
+    local snapshot, hash, path = first:snapshot(), first:hash(), save(first)
+    assert.has_error(function() first:measure() end)
+    assert.same({ {}, {}, hash, hash }, { loaded:load(path), edited:load(path), loaded:hash(), first:hash() })
+    first:step(2)
+    first:restore(snapshot)
+    for world, score in pairs { [first] = 3130, [loaded] = 3130, [edited] = 3130.5 } do
+      world:step()
+      assert.equal(score, world.res.Score.n)
+    end
+  end)
+
+  it("that hold a table of the script's have the new one after a reload, in each kind of body", function()
+    local text = [[local RULES = { speed = %d }
+      return function(world)
+        world:component("Unit", { speed = "f64" })
+        world:setup(function()
+          local rules = RULES
+          world:spawn { Unit = {} }
+          world:system { name = "s", write = { "Unit" }, each = function(e) e.Unit.speed = rules.speed end, %s }
+        end)
+      end]]
+    for _, kind in ipairs { "compile = false", "compile = false, parallel = true", "compile = true" } do
+      local path, world = support.folder() .. "/s.lua", support.world()
+      for speed = 1, 2 do
+        world:reload(support.write(path, text:format(speed, kind)))
+        world:step()
+        assert.equal(speed, world:get(1, "Unit").speed)
+      end
+    end
+  end)
+
+  it("have the locals reported that can't be saved", function()
+    local world = support.world()
+    world:setup(function()
+      local later, resume = {}, coroutine.wrap(function() coroutine.yield() end)
+      world:system { name = "s", run = function(ctx) later[#later + 1] = function() return ctx end end }
+      world:system { name = "t", run = function() resume() end }
+    end)
+    world:step()
+    local report = table.concat(world:save(support.folder() .. "/a.save"), "\n")
+    support.contains(report, "later of run of system")
+    support.contains(report, "holds a coroutine")
+  end)
+
   it("of a pack that is back declare their systems again, with their ids, and change no data", function()
     local folder = support.folder "camps"
     support.write(
