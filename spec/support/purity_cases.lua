@@ -58,6 +58,8 @@ purity_cases.PURE = {
     .. " table.sort(l, function(a, b) return a.d < b.d end) e.P.x = l[1].d",
   "local t = { { w = 1 }, { w = 2 } } --> local l = {} for i, v in ipairs(t) do l[i] = v end"
     .. " table.sort(l, function(a, b) return a.w > b.w end) e.P.x = l[1].w + (l[1] == t[2] and 1 or 0)",
+  "local t = { { w = 1 }, { w = 2 } } --> local l = table.move(t, 1, #t, 1, {}) table.move(l, 1, 2, 2)"
+    .. " e.P.x = table.move(l, 2, 3, 2, { t[2] })[3].w + #l",
   "local t = { z = 1, y = 2, 3 } --> local c = {} for k, v in pairs(t) do c[k] = v end"
     .. " for k, v in next, c do e.P.x = e.P.x * 2 + v end",
   "local t = { 1, 2 } local function copy(m) local r = {} for k, v in pairs(m) do r[k] = v end return r end"
@@ -132,6 +134,11 @@ purity_cases.IMPURE = {
   { CHANGES, "local t = {} --> for x in function(s, c) return not c and s or nil end, t do x.n = 1 end" },
   { CHANGES, "local t = {} --> table.insert(t, 1)" },
   { CHANGES, "local t = {} --> table.remove(t)" },
+  { CHANGES, "local t = {} --> table.move(t, 1, 1, 2)" },
+  { CHANGES, "local t = {} --> table.move({ 1 }, 1, 1, 2, t)" },
+  { CHANGES, "local t = {} --> table.move(t, 1, 1, 2, e.P.x > 1 and {} or nil)" },
+  { CHANGES, "local t = {} --> local into table.move(t, 1, 1, 2, into and {})" },
+  { CHANGES, "local t = { {} } --> table.move(t, 1, 1, 1, {})[1].n = 1" },
   { CHANGES, "local t = {} local s = { go = table.sort } --> s.go(t)" },
   { CHANGES, "local t = {} --> setmetatable(t, {})" },
   { CHANGES, "local t = {} --> setmetatable({}, { __newindex = t }).n = 1" },

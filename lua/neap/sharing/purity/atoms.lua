@@ -11,8 +11,8 @@
 ---A list of atoms, each of which is also a key. A set never changes once it is made.
 ---@alias neap.Atoms table
 
----Arguments or results: a set for each place, and `rest` for all later places.
----@alias neap.Tuple { [integer]: neap.Atoms, rest: neap.Atoms? }
+---Arguments or results: a set for each place, and `rest` for all later places. The place `sure` is never nil.
+---@alias neap.Tuple { [integer]: neap.Atoms, rest: neap.Atoms?, sure: integer? }
 
 local atoms = {}
 

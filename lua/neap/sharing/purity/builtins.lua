@@ -194,6 +194,14 @@ models["table.sort"] = function(proof, arguments)
   operations.call(proof, at(arguments, 2), { items, items })
 end
 
+-- With nil for its target, it moves within its source.
+models["table.move"] = function(proof, arguments)
+  local source = at(arguments, 1)
+  local targets = union(at(arguments, 5), arguments.sure ~= 5 and source or NONE)
+  store_elements(proof, targets, elements(proof, source))
+  return { targets }
+end
+
 function models.getmetatable(proof, arguments)
   local set, metas = at(arguments, 1), NONE
   for _, atom in ipairs(set) do

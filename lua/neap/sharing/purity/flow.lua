@@ -45,6 +45,8 @@ local function gather(pass, first, count, is_open)
     tuple[count + i] = value
   end
   tuple.rest = is_open and pass.multiple.rest or nil
+  local previous = not pass.fn.entries[pass.pc] and pass.fn.code.code[pass.pc - 1]
+  tuple.sure = previous and previous.op == "TNEW" and previous.a - first + 1 or nil
   return tuple
 end
 
