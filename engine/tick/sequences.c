@@ -2,18 +2,22 @@
 
 #include "tick/where.h"
 
+static bool is_of_cells(sequence_kind kind) {
+    return kind == SEQUENCE_CELLS || kind == SEQUENCE_SHUFFLED_CELLS;
+}
+
 bool sequences_need_main_thread(const sequence_def *defs) {
     for (; defs && defs->kind; defs++)
-        if (defs->kind == SEQUENCE_CELLS || (defs->kind == SEQUENCE_ROWS && defs->name))
-            return true;
+        if (is_of_cells(defs->kind) || (defs->kind == SEQUENCE_ROWS && defs->name)) return true;
     return false;
 }
 
 static bool bind(store *store, arena *arena, const sequence_def *def, sequence *sequence) {
     sequence->kind = def->kind;
-    if (def->kind == SEQUENCE_CELLS) {
+    if (is_of_cells(def->kind)) {
         sequence->schema = schema_find(store, def->name, KIND_GRID);
-        return sequence->schema != NULL;
+        return sequence->schema &&
+               where_parse(store, arena, def->where, sequence->schema->grid, &sequence->where);
     }
     if (def->kind == SEQUENCE_EVENTS || def->kind == SEQUENCE_LINKS) {
         sequence->schema = schema_find(store, def->name,
@@ -97,14 +101,30 @@ bool sequences_begin_run(store *store, sequences *sequences, const run *run) {
     return is_ready;
 }
 
+static bool view_cells(store *store, sequence *sequence, uint64_t key, sequence_view *view) {
+    const grid *grid = sequence->schema->grid;
+    const bool is_shuffled = sequence->kind == SEQUENCE_SHUFFLED_CELLS;
+    cell_order *cells = &sequence->cells;
+    if (is_shuffled && !cells_shuffle(store, grid, key, cells)) return false;
+    if (!is_shuffled && !VECTOR_RESERVE(&store->memory, cells, grid->cells))
+        return FAIL_MEMORY(&store->error);
+    *view = (sequence_view){.items = cells->items, .count = grid->cells};
+    if (!sequence->where.count) return true;
+    if (!where_mark_cells(store, &sequence->where, grid, cells, &sequence->mask)) return false;
+    uint32_t count = 0;
+    for (uint32_t at = 0; at < grid->cells; at++) {
+        cells->items[count] = is_shuffled ? cells->items[at] : at;
+        count += sequence->mask.items[at];
+    }
+    view->count = count;
+    return true;
+}
+
 bool sequences_order(store *store, sequences *sequences, uint32_t number,
                      const declaration *declaration, const early_rows *early, uint64_t key) {
     sequence *sequence = &sequences->items[number];
-    if (sequence->kind == SEQUENCE_CELLS) {
-        const bool shuffled = cells_shuffle(store, sequence->schema->grid, key, &sequence->cells);
-        sequences->views[number].items = sequence->cells.items;
-        return shuffled;
-    }
+    if (is_of_cells(sequence->kind))
+        return view_cells(store, sequence, key, &sequences->views[number]);
     ordering ordering = sequence->ordering;
     for (uint32_t part = 0; ordering.index && part < ordering.index->part_count; part++)
         if (declaration_uses(declaration, ordering.index->fields[part]->schema) & USES_WRITING)
@@ -138,6 +158,7 @@ void sequences_free(memory *memory, sequences *sequences) {
     for (uint32_t i = 0; i < sequences->count; i++) {
         VECTOR_FREE(memory, &sequences->items[i].ordered);
         VECTOR_FREE(memory, &sequences->items[i].cells);
+        VECTOR_FREE(memory, &sequences->items[i].mask);
         VECTOR_FREE(memory, &sequences->items[i].passing);
     }
 }

@@ -18,6 +18,7 @@ typedef struct sequence {
     ordering ordering;
     span_list ordered; /* the rows, if they have an order */
     cell_order cells;
+    bytes mask; /* of the cells, if it has a `where` */
     gone_tally gone;
 } sequence;
 
@@ -36,7 +37,7 @@ bool sequences_bind(store *store, arena *arena, const sequence_def *defs, sequen
 /* If it fails, the views are still safe to read. */
 bool sequences_begin_run(store *store, sequences *sequences, const run *run);
 
-/* Lists a sequence's rows in its order, as their keys are now. `key` seeds a shuffle. */
+/* Lists a sequence's rows or cells in its order, as they are now. `key` seeds a shuffle. */
 bool sequences_order(store *store, sequences *sequences, uint32_t number,
                      const declaration *declaration, const early_rows *early, uint64_t key);
 

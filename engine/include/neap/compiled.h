@@ -263,7 +263,8 @@ typedef enum sequence_kind {
     SEQUENCE_COUNT, /* rows that are only counted */
     SEQUENCE_EVENTS,
     SEQUENCE_LINKS,
-    SEQUENCE_CELLS /* the numbers of a grid's cells, shuffled */
+    SEQUENCE_CELLS, /* the numbers of a grid's cells that pass a `where` */
+    SEQUENCE_SHUFFLED_CELLS
 } sequence_kind;
 
 /* A body that has any exports a list of these as `neap_sequences`. */
@@ -276,8 +277,8 @@ typedef struct sequence_def {
 
 /* A sequence as one run finds it. */
 typedef struct sequence_view {
-    const void *items; /* spans of rows, the events' records, or each link's payload */
-    size_t count;      /* of the spans or the events; for SEQUENCE_COUNT, of the rows */
+    const void *items; /* spans of rows, cells' numbers, events' records or links' payloads */
+    size_t count;      /* of the spans, cells or events; for SEQUENCE_COUNT, of the rows */
     size_t size;       /* of a record or a payload */
     const struct relation *relation;
     const relation_link *links;

@@ -54,14 +54,14 @@ static inline void list_keys(neap_entity *keys, size_t first_cell, size_t count)
 /* ---- The loop of a `ctx:each` ---- */
 
 typedef struct cell_cursor {
-    const uint32_t *order; /* NULL unless they are shuffled */
+    const uint32_t *order; /* NULL for all of them, unshuffled */
     uint32_t width, height, count, done;
     uint32_t cell, x, y, z;
 } cell_cursor;
 
 static inline cell_cursor cells_begin(const uint32_t *order, uint32_t width, uint32_t height,
-                                      uint32_t depth) {
-    return (cell_cursor){order, width, height, width * height * depth, .x = -1};
+                                      uint32_t count) {
+    return (cell_cursor){order, width, height, count, .x = -1};
 }
 
 static inline int cells_next(cell_cursor *at) {

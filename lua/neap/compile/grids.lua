@@ -13,6 +13,7 @@ local searches = require "neap.compile.searches"
 local sequences = require "neap.compile.sequences"
 local types = require "neap.compile.types"
 local unrolling = require "neap.compile.unrolling"
+local where = require "neap.access.where"
 
 ---The grid that a system is over, and what the later steps find out about its body.
 ---@class neap.Over
@@ -59,8 +60,8 @@ for op, code in pairs {
   INTEGER_FORMS[op] = { code = code }
 end
 
-define("cell_cursor", "acts", { cells_begin = "cells_begin(NULL, $1, $2, $3)" })
-sequences.define("cell_cursor", "acts", { shuffle_begin = "cells_begin($view->items, $1, $2, $3)" })
+define("cell_cursor", "acts", { cells_begin = "cells_begin(NULL, $1, $2, $1 * $2 * $3)" })
+sequences.define("cell_cursor", "acts", { listed_begin = "cells_begin($view->items, $1, $2, $view->count)" })
 define("int", "acts", { next_cell = "cells_next(&$1)" })
 sequences.define("double", nil, { of_cursor = "$1.$member" })
 
@@ -224,6 +225,33 @@ function grids.own(checker)
   return make_cell(checker, "c", system.terms, system.who, own_coordinate, own_view)
 end
 
+---Has the engine list a query's cells, in their order and as they pass its `where` now.
+---@return integer sequence
+local function list_cells(checker, site, query)
+  -- The kernel of such a system may write its grids in place, where Lua's tests would see them as the run began.
+  if query.where and checker.over then
+    checker:refuse "in a system over a grid, a query of cells is compiled only without where; use an `if`"
+  end
+  local kind = query.order and "SHUFFLED_CELLS" or "CELLS"
+  local sequence = sequences.number(checker, site, { kind = kind, name = query.over, where = where.list(query.where) })
+  checker:add { op = "order_rows", query.order and checker:op "draw" or 0, sequence = sequence }
+  return sequence
+end
+
+---`ctx:count` over a grid.
+---@param checker neap.Checker
+---@param query table
+---@return neap.Operand
+function grids.count(checker, query)
+  local tests = where.list(query.where)
+  if tests[1] then
+    local sequence = list_cells(checker, "count " .. query.over .. "\0" .. table.concat(tests, "\0"), query)
+    return checker:add { op = "count", sequence = sequence }
+  end
+  local width, height, depth = unpack(grids.sides(checker, checker.state.schemas[query.over]))
+  return checker:op("mul", checker:op("mul", width, height), depth or 1)
+end
+
 ---The loop of a `ctx:each` over a grid. Its cells act in turn, on the grids as they are.
 ---@param checker neap.Checker
 ---@param site string
@@ -232,9 +260,8 @@ end
 function grids.run_loop(checker, site, query, call)
   local terms = rules.terms(checker.state, query)
   local width, height, depth = unpack(grids.sides(checker, terms[1].schema))
-  local sequence = query.order and sequences.number(checker, site, { kind = "CELLS", name = query.over })
-  if sequence then checker:add { op = "order_rows", checker:op "draw", sequence = sequence } end
-  local cursor = { op = sequence and "shuffle_begin" or "cells_begin", width, height, depth or 1, sequence = sequence }
+  local sequence = (query.order or where.list(query.where)[1]) and list_cells(checker, site, query)
+  local cursor = { op = sequence and "listed_begin" or "cells_begin", width, height, depth or 1, sequence = sequence }
   local function of_turn(self, member)
     if not self.open_loops[site] then self:refuse "c is used after its ctx:each has ended; keep c.x and c.y instead" end
     return self.open_loops[site][member]

@@ -104,12 +104,6 @@ local function sequence_of(checker, kind, key, query)
   return sequences.number(checker, kind .. " " .. key .. table.concat(sequence.where, "\0"), sequence)
 end
 
-local function count_cells(checker, query)
-  if query.where then checker:refuse "a ctx:count of cells is compiled only without where; use ctx:each and an `if`" end
-  local width, height, depth = unpack(grids.sides(checker, checker.state.schemas[query.over]))
-  return checker:op("mul", checker:op("mul", width, height), depth or 1)
-end
-
 ---@param checker neap.Checker
 ---@param given neap.Value?
 ---@return neap.Value
@@ -117,7 +111,7 @@ function queries.count(checker, given)
   return each_query(checker, given, function(query)
     if query == nil then query = {} end
     local key = check(checker, runtime.check_count, query)
-    if query.over then return { types.number(count_cells(checker, query)) } end
+    if query.over then return { types.number(grids.count(checker, query)) } end
     local sequence = sequence_of(checker, "COUNT", key, query)
     if commands.makes_gone(checker) or query.where and checker.system.edits then
       return { types.number(checker:add { op = "count_left", sequence = sequence }) }
@@ -251,10 +245,7 @@ function queries.each(checker, given, body, context)
   each_query(checker, given, function(query)
     local has_cells = type(query) == "table" and query.over ~= nil
     local site = checker:site "each" .. check(checker, (has_cells and grid_queries or runtime).check_each, query)
-    if has_cells and query.where then
-      checker:refuse "a ctx:each over cells is compiled only without where; use an `if`"
-    end
-    site = site .. table.concat(where.list(query.where), "\0")
+    site = site .. (has_cells and query.order or "") .. table.concat(where.list(query.where), "\0")
     checker.catch_place = outer_place or checker:where "file"
     if has_cells then checker.outermost_loop = outermost or {} end
     local outcome = checker:attempt(has_cells and grids.run_loop or run_loop, checker, site, query, call)

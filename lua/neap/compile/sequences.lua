@@ -13,7 +13,7 @@ local values = require "neap.data.values"
 
 ---An entry of the kernel's `neap_sequences`: see neap/compiled.h.
 ---@class neap.Sequence
----@field kind "ROWS"|"COUNT"|"EVENTS"|"LINKS"|"CELLS"
+---@field kind "ROWS"|"COUNT"|"EVENTS"|"LINKS"|"CELLS"|"SHUFFLED_CELLS"
 ---@field name string?
 ---@field with string[]?
 ---@field without string[]?

@@ -168,6 +168,27 @@ describe("a compiled body that is not over a grid", function()
     end))
   end)
 
+  it("loops over and counts the cells that pass a where as each query begins", function()
+    local function sweep(ctx)
+      local sum = 0
+      for _, order in ipairs { false, "shuffle" } do
+        local query = { over = "Map", write = { "Map" }, where = { "not Map.on", "Other.f32 > 0" }, order = order or nil }
+        ctx:each(query, function(c)
+          local after = ctx:cell("Map", c.x + 1, c.y, c.z)
+          if after then after.on = ctx:random() < 0.5 end
+          sum = sum + c.x + 100 * c.y + 1000 * c.z + ctx:count { over = "Map", where = "Map.on" }
+          c.Map.f64 = sum
+        end)
+      end
+      ctx:each({ over = "Map", where = "Map.u8 > 255" }, function() error "no cell passes" end)
+      if sum == 0 then error "some cells pass" end
+    end
+    local function declare(world, compile)
+      world:system { name = "sweep", edit = { "Map" }, lookup = { "Other" }, run = sweep, compile = compile }
+    end
+    assert.is_nil(agree(BOX, declare, { threads = 2 }))
+  end)
+
   it("loops over cells with ctx:each, in order and shuffled", function()
     local function sweep(ctx)
       local last = ctx:count { over = "Map" }
