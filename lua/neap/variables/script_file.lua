@@ -104,6 +104,15 @@ local function take_locals(state, script)
   return has_variables
 end
 
+---A file that makes worlds as it runs is a host, whatever it then returns.
+local function is_running(source)
+  for level = 2, math.huge do
+    local info = debug.getinfo(level, "S")
+    if not info then return false end
+    if info.what == "main" and info.source == source then return true end
+  end
+end
+
 local TAKEN = "another world has the variables of %s, which can't be run again; load it anew for each world"
 
 ---If a host's function is what its file returns, gives the world that file's locals.
@@ -121,6 +130,7 @@ function script_file.claim(state, script)
     take_locals(state, again)
     return again
   end
+  if is_running(info.source) then return script end
   local name = module_name(script)
   local chunk = returning(info.source:match "^@(.*)", info.linedefined)
   if not (name or chunk) or not take_locals(state, script) then return script end

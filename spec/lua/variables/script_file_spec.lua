@@ -81,6 +81,15 @@ describe("the locals at the top of a script's file that the host has loaded", fu
     end)
   end
 
+  it("stay the host's if the file itself makes the worlds", function()
+    local text = [[local n = 0
+      local function game(world) world:system { name = "s", run = function() n = n + 1 end } end
+      for _ = 1, 2 do require("spec.support").world():use(game):step() end
+      assert(n == 2)
+      return game]]
+    assert.is_function(dofile(support.write(support.folder() .. "/game.lua", text)))
+  end)
+
   it("stay the host's if the file returns more than the script", function()
     local text = "local log = {} local function rules(world) world:system { name = 's', run = function() %s end } end\n"
       .. "return { log = function() return log end, rules = rules }"
