@@ -65,7 +65,7 @@ static inline __attribute__((always_inline)) void call_slice(context *context,
                                                              const span *whole, span slice,
                                                              void (*function)(const neap_batch *)) {
     const store *store = &context->structure->store;
-    batch_enter(context, slice);
+    batch_enter_ids(context, slice, columns_ids(system, whole, slice));
     if (columns_point(context, system, whole) &&
         (!store->watching || track_writes(context, system)))
         batch_invoke(context, function);
@@ -81,7 +81,7 @@ static void prefetch_span(const struct system *system, const span *next) {
     void *const *arrays = columns_of(system, next);
     for (uint32_t i = 0; arrays && i < system->run.binding.columns.count; i++)
         __builtin_prefetch(arrays[i]);
-    __builtin_prefetch(next->chunk->columns);
+    if (!arrays) __builtin_prefetch(next->chunk->columns);
 }
 
 /* Rows before a failure still run, since one of them may be the first to fail. */

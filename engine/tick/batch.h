@@ -26,14 +26,18 @@ void batch_work_tile(context *context, struct system *system, command_range *ran
 /* A walk over one of the batches of a begun run. */
 walk batch_walk(const struct system *system, uint32_t batch);
 
-/* Ends the context's slice, and starts the next. A span with no chunk is for a body that has no
- * rows. */
-static inline void batch_enter(context *context, span slice) {
+/* Ends the context's slice, and starts the next, which has these ids. */
+static inline void batch_enter_ids(context *context, span slice, const neap_entity *ids) {
     guard_note_progress(&context->guard);
     context_end_slice(context);
     context->slice = slice;
     context->batch.count = slice.chunk ? slice.count : 0;
-    context->batch.entities = slice.chunk ? chunk_entities(slice.chunk) + slice.begin : NULL;
+    context->batch.entities = ids;
+}
+
+/* The same for any slice. A span with no chunk is for a body that has no rows. */
+static inline void batch_enter(context *context, span slice) {
+    batch_enter_ids(context, slice, slice.chunk ? chunk_entities(slice.chunk) + slice.begin : NULL);
 }
 
 /* A walk over one of the batches of a begun run that is over a grid. */

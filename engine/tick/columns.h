@@ -8,7 +8,15 @@ static inline void *const *columns_of(const struct system *system, const span *w
     const column_cache *kept = &system->rows.columns;
     if (!kept->version) return NULL;
     return kept->arrays.items +
-           (whole - system->rows.spans->items) * system->run.binding.columns.count;
+           (whole - system->rows.spans->items) * (system->run.binding.columns.count + 1);
+}
+
+/* The ids of a slice of that span. With many small tables, reading the chunk misses the cache. */
+static inline const neap_entity *columns_ids(const struct system *system, const span *whole,
+                                             span slice) {
+    void *const *arrays = whole ? columns_of(system, whole) : NULL;
+    if (arrays) return (const neap_entity *)arrays[system->run.binding.columns.count] + slice.begin;
+    return slice.chunk ? chunk_entities(slice.chunk) + slice.begin : NULL;
 }
 
 /* A NEAP_UP column for the context's slice. NULL with the context's error set. */

@@ -9,11 +9,14 @@ static void cache_columns(store *store, selection *self, const bound_list *colum
         if (b->schema->shared ||
             !VECTOR_PUSH(&store->memory, &kept->sizes, b->field ? b->field->size : 0))
             return;
-    if (!VECTOR_RESERVE(&store->memory, &kept->arrays, self->spans->count * columns->count)) return;
-    VECTOR_EACH (span, self->spans)
+    if (!VECTOR_RESERVE(&store->memory, &kept->arrays, self->spans->count * (columns->count + 1)))
+        return;
+    VECTOR_EACH (span, self->spans) {
         for (uint32_t i = 0; i < columns->count; i++)
             kept->arrays.items[kept->arrays.count++] =
                 selection_array(&columns->items[i], span->chunk);
+        kept->arrays.items[kept->arrays.count++] = chunk_entities(span->chunk);
+    }
     kept->version = store->rows_version;
 }
 

@@ -13,7 +13,7 @@
  * tables are many. So if a kernel's columns are all plain arrays, their addresses are kept. */
 typedef struct column_cache {
     uint64_t version;       /* the store's `rows_version` when they were kept, or 0 */
-    VECTOR(void *) arrays;  /* for each span, each column's */
+    VECTOR(void *) arrays;  /* for each span, each column's and then its ids */
     VECTOR(uint32_t) sizes; /* of each column's values */
 } column_cache;
 
