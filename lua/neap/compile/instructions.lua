@@ -389,7 +389,7 @@ local function call_iterator(checker, frame, pc, count, iterator, state, control
 end
 
 ---Whether there is more, and a function for the values and the next control. An object with a `next` is an iterator of
----the compiler's own.
+---the compiler's own. An unrolled one may also say whether to skip this turn.
 local function step_iterator(checker, frame, pc, count, iterator, state, control)
   local object, has_own = types.sole_object(iterator), false
   if object and object.next then return object.next(checker, state, control, iterator) end
@@ -412,8 +412,9 @@ end
 
 ---Takes the next values of a generic `for`, or else goes on after the loop.
 local function iterate(checker, frame, pc, ins)
-  local more, take = step_iterator(checker, frame, pc, ins.b - 1, unpack(gather(checker, ins.a - 3, 3)))
+  local more, take, is_skipped = step_iterator(checker, frame, pc, ins.b - 1, unpack(gather(checker, ins.a - 3, 3)))
   flow.jump(checker, pc + 2, checker:negate(more))
+  if is_skipped then flow.jump(checker, pc + 1, is_skipped) end
   if not frame.slots then return end
   local results, next_control = take(ins.b - 1)
   deliver(checker, ins.a, results, ins.b - 1)

@@ -4,6 +4,7 @@
 local heap = require "neap.compile.heap"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
+local unrolling = require "neap.compile.unrolling"
 
 local records = {}
 
@@ -40,8 +41,11 @@ local function keys_of(checker, value)
   return keys
 end
 
-local Record = { label = "a table", type = "table", escape = escape, walk = escape, insert = escape, remove = escape }
+local Record = { label = "a table", type = "table", escape = escape, step = escape, insert = escape, remove = escape }
 Record.__index, Record.clear = Record, escape
+
+---Only a loop that is not unrolled takes a `step`.
+function Record.walk(checker, value) return unrolling.ask_for_next(checker) and 0 or escape(checker, value) end
 
 function Record.rawget(checker, value, key)
   local fields, constant, found = fields_of(checker, value), types.constant_key(key), types.none
@@ -60,6 +64,7 @@ end
 function Record.rawset(checker, value, key, item)
   fields_of(checker, value)
   if value.object.check_write then value.object.check_write(checker, value.object) end
+  if not types.constant_key(key) then unrolling.ask_for_pairs(checker) end
   checker:set_field(value.object, types.constant_key(key) or escape(checker, value), item)
 end
 

@@ -1,5 +1,6 @@
 -- Unrolls the short loops that look at the cells of a grid or a captured map, so that each turn's neighbour is at an
--- offset that the compiler can see: `for dx = -1, 1`, and `ipairs` or `pairs` over a list of offsets.
+-- offset that the compiler can see: `for dx = -1, 1`, and `ipairs` or `pairs` over a list of offsets. Also those of
+-- `pairs` that would put a table on the heap only because their keys vary, as in a function that copies or merges.
 --
 -- One pass finds such loops, and the next follows each turn as code of its own. A bound or a length that comes from
 -- captured data is pinned: the kernel runs only while it stays as it is.
@@ -68,6 +69,32 @@ function unrolling.ask_for_key(checker, key)
   if system.setbacks or system.compiled or not is_offset(key, KEY_DEPTH, false) then return end
   checker.memory.has_asked_for_key = true
   unrolling.ask(checker)
+end
+
+---Ends the present path if it is in a loop of `pairs` that has yet to be asked for.
+---@param checker neap.Checker
+function unrolling.ask_for_pairs(checker)
+  local frame = checker.frame
+  for first = checker.memory.unrolls and frame.pc or 0, 1, -1 do
+    local last = frame.prototype.loops[first]
+    local back = last and frame.pc <= last and frame.prototype.code[last]
+    local iterator = back and back.op == "ITERL" and not back.unrolls and frame.slots[back.a - 3]
+    if iterator and (types.sole_object(iterator) or {}).goes_by == "pairs" then
+      back.unrolls, checker.widened, checker.forgets_loops = 1, true, true
+      error(types.unknown)
+    end
+  end
+end
+
+---Asks for the generic `for` that starts after the present instruction. False if there is none.
+---@param checker neap.Checker
+---@return boolean
+function unrolling.ask_for_next(checker)
+  local frame = checker.frame
+  local back = checker.memory.unrolls and frame.prototype.code[frame.prototype.loops[frame.pc + 1]]
+  if not (back and back.op == "ITERL") then return false end
+  back.unrolls = back.unrolls or 1
+  return true
 end
 
 local function is_small(number) return number % 1 == 0 and math.abs(number) < 2 ^ 31 end
@@ -157,11 +184,14 @@ local function begin_numeric(checker, frame, ins)
   end
 end
 
----The keys that a loop would give now. Only a table that is kept in variables, or is the one of its class, has them.
+---The keys that a loop would give now. Only a view, a table that is kept in variables, or the one table of its class
+---has them.
 local function keys_of(checker, how, list)
-  local class, keys = list.object.class, {}
-  if class and not class.is_single or not class and not (list.object.sites and how == "ipairs") then return nil end
-  local map = class and class.members[1] or checker.records[list.object] or {}
+  local object, class, keys = list.object, list.object.class, {}
+  if not object.rawget then return how == "pairs" and object.names or nil end
+  if class and not class.is_single or not class and not object.sites then return nil end
+  local map = class and class.members[1] or checker.records[object] or {}
+  if how == "pairs" and not class then map = object.entries(checker, list) end
   local sorted, count = nil, #map
   if how == "pairs" then
     sorted, count = order.keys(map, true)
@@ -181,14 +211,19 @@ local function begin_generic(checker, frame, base)
   local loop = keys and begin(checker, frame.pc, #keys)
   if not (loop and keys) then return end
   local map = assert(list.object)
-  if how == "pairs" then map.entries(checker, list) end
+  local first_entries = how == "pairs" and map.rawget and map.entries(checker, list)
   local function next_item()
     local key = keys[loop.turn] or how == "ipairs" and loop.turn
-    local item = key and map.rawget(checker, list, checker:constant(key)) or types.none
-    local more = checker:negate(checker:is(item, types.NIL))
+    local item = key and (map.rawget or map.index)(checker, list, checker:constant(key)) or types.none
+    local is_nil = checker:is(item, types.NIL)
+    local function take() return { checker:constant(key), types.not_nil(item) }, control end
+    if how == "pairs" and key then
+      -- It visits the keys that a table had as the loop started, and still has.
+      return true, take, checker:any(is_nil, first_entries and checker:is(first_entries[key], types.NIL) or false)
+    end
     -- The body is then compiled again, with its loops as they are.
-    if loop.turn > #keys and more or how == "pairs" and key and more ~= true then checker:refuse "this table varies" end
-    return more, function() return { checker:constant(key), types.not_nil(item) }, control end
+    if loop.turn > #keys and is_nil ~= true then checker:refuse "this table varies" end
+    return checker:negate(is_nil), take
   end
   frame.slots[base] = types.object { label = "an iterator", next = next_item }
 end

@@ -172,8 +172,8 @@ describe("a compiled body that is not over a grid", function()
     local function sweep(ctx)
       local sum = 0
       for _, order in ipairs { false, "shuffle" } do
-        local query = { over = "Map", write = { "Map" }, where = { "not Map.on", "Other.f32 > 0" }, order = order or nil }
-        ctx:each(query, function(c)
+        local where = { "not Map.on", "Other.f32 > 0" }
+        ctx:each({ over = "Map", write = { "Map" }, where = where, order = order or nil }, function(c)
           local after = ctx:cell("Map", c.x + 1, c.y, c.z)
           if after then after.on = ctx:random() < 0.5 end
           sum = sum + c.x + 100 * c.y + 1000 * c.z + ctx:count { over = "Map", where = "Map.on" }

@@ -56,6 +56,33 @@ end
 describe("a compiled body does as Lua does", function()
   compiling.with_own_cache(before_each, after_each)
 
+  it("with tables that are copied and merged by pairs, which need no memory", function()
+    local source = compiling.keep_sources "cc"
+    local helpers = [[local function merge(into, from) for k, v in pairs(from) do into[k] = v end return into end
+      local function show(t) for k, v in pairs(t) do note(o, #tostring(k)) note(o, tonumber(v) or 0.5) end end ]]
+    local failures = agree {
+      helpers .. "local p = merge({}, e.In) p.x = p.x + 1 o.f64, o.mode, o.name = p.x * p.y, p.mode, p.name",
+      helpers .. "local t = merge({ b = 2 }, { b = e.In.x > 9 and 7 or nil, c = e.In.y }) o.f64 = t.b * 20 + t.c",
+    }
+    assert.is_nil(source():match "run_rows.*table_new")
+    failures = failures
+      + agree {
+        helpers .. "show(merge({ 5, zed = 2 }, { [2] = e.In.x > 3 and 1 or nil, [-1] = 3, ab = false }))",
+        helpers .. "show(merge(merge({}, GRID[1]), list)) show {} show(merge({}, e.In.x > 9 and { a = 1 } or { 2 }))",
+        [[local t = { a = 1, b = e.In.x > 9 and 2 or nil, c = 3, d = 4 }
+          for k, v in pairs(t) do
+            note(o, v) t[k], t.b, t.e = v * 2, 8, 9
+            if e.In.y > 4 then t.c = nil end
+            if e.In.y == 2 then break end
+          end
+          note(o, t.a + t.d)]],
+        helpers .. [[local sum = { x = 0, y = 0 }
+          for i = 1, e.In.y do for k, v in pairs { x = i, y = e.In.x } do sum[k] = sum[k] + v end end
+          show(sum)]],
+      }
+    assert.equal(0, failures)
+  end)
+
   it("with tables that outlive a turn of a loop", function()
     local failures = agree {
       [[local i = 0
