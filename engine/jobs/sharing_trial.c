@@ -18,7 +18,8 @@ static void end(sharing_trial *trial, bool alone, bool is_settled) {
 }
 
 static void count_down(sharing_trial *trial, uint64_t nanoseconds, uint32_t threads) {
-    if (trial->alone && nanoseconds > 2 * trial->usual) trial->is_settled = false;
+    trial->slow_ticks = trial->alone && nanoseconds > 2 * trial->usual ? trial->slow_ticks + 1 : 0;
+    if (trial->slow_ticks == TRIAL_TICKS) trial->is_settled = false;
     const uint32_t longest = trial->alone ? LONGEST_ALONE : WAIT_A_THREAD * threads;
     if (++trial->ticks < (trial->is_settled ? longest : SHORT_WAIT)) return;
     trial->is_running = true;

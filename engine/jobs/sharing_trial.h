@@ -16,11 +16,12 @@ enum {
 
 /* It starts zeroed. */
 typedef struct sharing_trial {
-    bool alone;      /* short jobs are not shared. It changes only between ticks */
-    bool is_running; /* a trial is under way */
-    bool is_settled; /* the last one changed nothing */
-    uint32_t ticks;  /* since one began or ended */
-    uint64_t usual;  /* the median tick before the trial; after it, that of working alone */
+    bool alone;          /* short jobs are not shared. It changes only between ticks */
+    bool is_running;     /* a trial is under way */
+    bool is_settled;     /* the last one changed nothing */
+    uint32_t ticks;      /* since one began or ended */
+    uint32_t slow_ticks; /* in a row, since it settled on working alone: the world has grown */
+    uint64_t usual;      /* the median tick before the trial; after it, that of working alone */
     uint64_t times[TRIAL_TICKS];
 } sharing_trial;
 
