@@ -11,26 +11,12 @@ enum {
     SKEW = 13 * CACHE_LINE /* between fields, as in chunk.c */
 };
 
-/* The capacity of the chunks that it was made for, and of those that are left. */
-typedef struct slab {
-    size_t rows, rows_left;
-} slab;
-
 /* An array's place in a slab. The ids come first. */
 typedef struct array {
     uint64_t order; /* by component, field and table */
     chunk *chunk;
     uint32_t column;
 } array;
-
-bool slab_leave(const chunk *chunk) {
-    return !(((slab *)chunk->block)->rows_left -= chunk->capacity);
-}
-
-bool slab_is_wasteful(const chunk *chunk) {
-    const slab *slab = chunk->block;
-    return chunk_is_in_slab(chunk) && slab->rows_left < slab->rows / 2;
-}
 
 /* The bytes of its arrays, or 0 if it is not to be moved. */
 static size_t loose_bytes(const table *table) {

@@ -7,6 +7,11 @@
 
 #include "storage/store.h"
 
+/* The capacity of the chunks that it was made for, and of those that are left. */
+typedef struct slab {
+    size_t rows, rows_left;
+} slab;
+
 /* Its `block` is then the slab, in which no chunk can follow it. */
 static inline bool chunk_is_in_slab(const chunk *chunk) {
     return chunk->block && chunk->block_end == chunk->block;
@@ -17,7 +22,12 @@ static inline bool chunk_is_in_slab(const chunk *chunk) {
 void slab_gather(store *store);
 
 /* Returns whether the chunk was the last in its slab. */
-bool slab_leave(const chunk *chunk);
+static inline bool slab_leave(const chunk *chunk) {
+    return !(((slab *)chunk->block)->rows_left -= chunk->capacity);
+}
 
 /* Whether the chunk is in a slab that most of the others have left. */
-bool slab_is_wasteful(const chunk *chunk);
+static inline bool slab_is_wasteful(const chunk *chunk) {
+    const slab *slab = chunk->block;
+    return chunk_is_in_slab(chunk) && slab->rows_left < slab->rows / 2;
+}
