@@ -3,7 +3,6 @@
 #include "base/critical_section.h"
 #include "storage/value.h"
 
-#include <math.h>
 #include <stdio.h>
 
 static void keep_first(run *run, uint32_t row, neap_entity entity, failure_kind kind,
@@ -45,17 +44,13 @@ uint32_t run_reduction(const run *run, const field *field) {
     return at;
 }
 
-static double identity(neap_access how) {
-    return how == NEAP_SUM ? 0 : how == NEAP_MIN ? INFINITY : -INFINITY;
-}
-
 bool run_start_reductions(memory *memory, run *run, uint32_t rows) {
     const size_t blocks = rows / BLOCK_ROWS + 1;
     run->partials.count = 0;
     if (!VECTOR_RESERVE(memory, &run->partials, blocks * run->reductions.count)) return false;
     for (size_t block = 0; block < blocks; block++)
         VECTOR_EACH (reduction, &run->reductions)
-            run->partials.items[run->partials.count++] = identity(reduction->how);
+            run->partials.items[run->partials.count++] = reduction_identity(reduction->how);
     return true;
 }
 
@@ -67,7 +62,7 @@ void run_clear_reductions(run *run) {
 void run_finish_reductions(run *run) {
     for (size_t i = 0; i < run->reductions.count; i++) {
         const reduction *reduction = &run->reductions.items[i];
-        double total = identity(reduction->how);
+        double total = reduction_identity(reduction->how);
         for (size_t at = i; at < run->partials.count; at += run->reductions.count)
             total = reduction_fold(reduction->how, total, run->partials.items[at]);
         const field *field = reduction->field;

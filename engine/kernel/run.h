@@ -87,6 +87,10 @@ bool run_start_reductions(memory *memory, run *run, uint32_t rows);
 void run_clear_reductions(run *run);
 void run_finish_reductions(run *run);
 
+static inline double reduction_identity(neap_access how) {
+    return how == NEAP_SUM ? 0 : how == NEAP_MIN ? __builtin_inf() : -__builtin_inf();
+}
+
 static inline double reduction_fold(neap_access how, double total, double value) {
     if (how == NEAP_SUM) return total + value;
     return (how == NEAP_MIN ? value < total : value > total) ? value : total;

@@ -2,6 +2,7 @@
 #include "structure/bulk.h"
 
 #include "storage/value.h"
+#include "structure/copy_rows.h"
 #include "structure/move.h"
 #include "structure/structure.h"
 
@@ -179,26 +180,6 @@ void bulk_write_rows(structure *structure, const command_cursor *cursor, const h
     }
 }
 
-static void copy_rows(store *store, span from, span to) {
-    const table *table = from.chunk->table;
-    const neap_entity *ids = chunk_entities(from.chunk) + from.begin;
-    memcpy(chunk_entities(to.chunk) + to.begin, ids, sizeof *ids * to.count);
-    entities slots = store->entities;
-    for (uint32_t i = 0, id = to.chunk->id; i < to.count; i++) {
-        if (i + AHEAD < to.count) entities_prefetch(&slots, ids[i + AHEAD]);
-        entities_place(&slots, ids[i], id, to.begin + i);
-    }
-    for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
-        const uint32_t was = table_column(table, part->schema);
-        const uint32_t is = table_column(to.chunk->table, part->schema);
-        for (int i = CHANGED_COLUMN; is && i < (int)part->schema->field_count; i++)
-            if (table->strides[was + i])
-                memcpy(chunk_cell(to.chunk, is + i, to.begin),
-                       chunk_cell(from.chunk, was + i, from.begin),
-                       (size_t)table->strides[was + i] * to.count);
-    }
-}
-
 void bulk_write_moved(structure *structure, command_cursor *cursor, span rows) {
     holes list;
     list.count = rows.count;
@@ -212,7 +193,8 @@ static void move_whole_table(structure *structure, command_cursor *cursor, table
     for (uint32_t row = 0; row < from->rows;) {
         const span leaving = cursor_next_rows(cursor, from, row);
         const span arrived = table_append(&structure->store, to, leaving.count);
-        copy_rows(&structure->store, leaving, arrived);
+        copy_rows(&structure->store, (row_list){leaving.chunk, NULL, leaving.begin},
+                  (row_list){arrived.chunk, NULL, arrived.begin}, arrived.count);
         move_finish(&structure->store, from, arrived);
         bulk_write_moved(structure, cursor, arrived);
         row += arrived.count;

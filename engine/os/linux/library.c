@@ -1,11 +1,12 @@
 #include "os/library.h"
 
+#include "os/float_mode.h"
+
 #include "base/error.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fenv.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
@@ -117,10 +118,9 @@ static bool load_copy(library *library, neap_error *error) {
     char name[64];
     if (!name_copy(library, name, sizeof name, error)) return false;
     /* A library linked with -ffast-math turns on flush-to-zero as it loads. */
-    fenv_t mode;
-    fegetenv(&mode);
+    const float_mode mode = float_mode_reset();
     library->handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    fesetenv(&mode);
+    float_mode_restore(mode);
     if (!library->handle) {
         const char *cause = dlerror();
         const size_t length = strlen(name);
@@ -180,9 +180,8 @@ size_t library_room(const library *library, const void *address) {
 
 void library_close(library *library) {
     if (!library->handle) return;
-    fenv_t mode;
-    fegetenv(&mode);
+    const float_mode mode = float_mode_reset();
     dlclose(library->handle);
-    fesetenv(&mode);
+    float_mode_restore(mode);
     drop_copy(library);
 }

@@ -247,38 +247,33 @@ bool mock_event(const neap_batch *batch, uint32_t bundle, size_t index, void *va
     return true;
 }
 
+/* Checks a call that "reduces" or "accumulates" into the array. */
+static void check_fold(tester *tester, tester_array *array, uint32_t row, const char *verb) {
+    if (!array->reduced)
+        tester_conclude(tester, false, "it %s into %s; list that as NEAP_SUM, NEAP_MIN or NEAP_MAX",
+                        verb, array->column.name);
+    if (row < array->reduced_row)
+        tester_conclude(tester, false, "it %s into %s out of row order: row %u after row %u", verb,
+                        array->column.name, row, array->reduced_row);
+    array->reduced_row = row;
+}
+
 void mock_reduce(const neap_batch *batch, uint32_t row, uint32_t resource, double value) {
     tester *tester = tester_of(batch);
     tester_check_place(tester, "resources", resource, tester->resources.count);
     tester_array *array = &tester->resources.items[resource];
-    if (!array->reduced)
-        tester_conclude(tester, false,
-                        "it reduces into %s; list that as NEAP_SUM, NEAP_MIN or NEAP_MAX",
-                        array->column.name);
-    if (row < array->reduced_row)
-        tester_conclude(tester, false, "it reduces into %s out of row order: row %u after row %u",
-                        array->column.name, row, array->reduced_row);
-    array->reduced_row = row;
+    check_fold(tester, array, row, "reduces");
     double *held = &array->reduced[tester_row(tester, row)];
-    *held = tester_fold(array->column.access, *held, value);
+    *held = reduction_fold(array->column.access, *held, value);
 }
 
 void mock_accumulate(const neap_batch *batch, uint32_t row, uint32_t lookup, neap_entity entity,
                      double value) {
     tester *tester = tester_of(batch);
     tester_check_place(tester, "lookups", lookup, tester->lookups.count);
-    tester_array *array = &tester->lookups.items[lookup];
-    if (!array->reduced)
-        tester_conclude(tester, false,
-                        "it accumulates into %s; list that as NEAP_SUM, NEAP_MIN or NEAP_MAX",
-                        array->column.name);
-    if (row < array->reduced_row)
-        tester_conclude(tester, false,
-                        "it accumulates into %s out of row order: row %u after row %u",
-                        array->column.name, row, array->reduced_row);
-    array->reduced_row = row;
+    check_fold(tester, &tester->lookups.items[lookup], row, "accumulates");
     record(tester, row, false,
-           digest_field(tester_of(batch), digest_head(CALL_ACCUMULATE, entity, lookup),
+           digest_field(tester, digest_head(CALL_ACCUMULATE, entity, lookup),
                         &(neap_column){"", NEAP_F64, NEAP_SUM}, (const uint8_t *)&value));
 }
 

@@ -170,7 +170,7 @@ static void settle(tester *tester, tester_array *array, const char *blame) {
     if (array->reduced) {
         double total = array->reduced[0];
         for (uint32_t row = 1; row < tester->rows; row++)
-            total = tester_fold(array->column.access, total, array->reduced[row]);
+            total = reduction_fold(array->column.access, total, array->reduced[row]);
         if (!blame) array->expected_total = total;
         if (values_differ(NEAP_F64, &total, &array->expected_total, sizeof total))
             tester_conclude(tester, false, "%s, the reduction into %s is %.17g instead of %.17g",

@@ -117,9 +117,7 @@ static void generate_list(tester *tester, const tester_list *list) {
         tester_fill(tester, &array->column, 0, array->values,
                     (size_t)array->elements * array->rows);
         for (uint32_t row = 0; array->reduced && row < tester->rows; row++)
-            array->reduced[row] = array->column.access == NEAP_SUM   ? 0
-                                  : array->column.access == NEAP_MIN ? __builtin_inf()
-                                                                     : -__builtin_inf();
+            array->reduced[row] = reduction_identity(array->column.access);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/vector.h"
 #include "kernel/host_calls.h"
+#include "kernel/run.h"
 #include "os/sandbox.h"
 #include "storage/lists.h"
 #include "storage/value.h"
@@ -206,8 +207,3 @@ HOST_CALLS(MOCK_DECLARE, MOCK_DECLARE_VOID)
 
 /* Runs every pass, and concludes. */
 _Noreturn void tester_run(tester *tester, const neap_kernel *avx2);
-
-static inline double tester_fold(neap_access access, double held, double value) {
-    if (access == NEAP_SUM) return held + value;
-    return (access == NEAP_MIN ? value < held : value > held) ? value : held;
-}
