@@ -60,7 +60,7 @@ local function choose_by_enum(group, read, steps, key)
 end
 
 ---The C for the vector of doubles that a `cell` reads, or nil if its place can't be worked out so.
----@param group neap.Group
+---@param group neap.VectorGroup
 ---@param read neap.Operation
 ---@return string?
 function lanes.gather(group, read)

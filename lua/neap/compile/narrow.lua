@@ -43,7 +43,7 @@ end
 ---It may change the program, whose vector loop must then be written again.
 ---@param program neap.Interior
 ---@param writer neap.Writer
----@param group neap.Group its vector loop
+---@param group neap.VectorGroup its vector loop
 ---@return string? ctype of a lane
 return function(program, writer, group)
   ---@type table, any, table

@@ -72,7 +72,7 @@ for name in ("sin cos tan exp log log2 log10 atan2 pow"):gmatch "%S+" do
   ENGINE_FUNCTIONS[name] = true
 end
 
----@class neap.Group
+---@class neap.VectorGroup
 ---@field writer neap.Writer
 ---@field lines string[]
 ---@field declarations string[]
@@ -130,7 +130,7 @@ function Group:vector(operand)
   return (SPREADS[type_of(operand)] or "spread_word(%s)"):format(self:scalar(operand))
 end
 
----@param method fun(group: neap.Group, operand: neap.Operand): string Group.scalar or Group.vector
+---@param method fun(group: neap.VectorGroup, operand: neap.Operand): string Group.scalar or Group.vector
 function Group:expand(code, operation, method)
   local operands = {}
   for i = 1, #operation do
@@ -157,7 +157,7 @@ end
 
 -- ---- Operations ----
 
----@type table<string, fun(group: neap.Group, operation: neap.Operation)>
+---@type table<string, fun(group: neap.VectorGroup, operation: neap.Operation)>
 local WRITERS = {}
 
 ---Does an operation's scalar form for each row that reaches it.
@@ -410,7 +410,7 @@ end
 ---@param is_whole boolean? it is a whole body over entities, whose loop may sift rows and have `batch_lines`
 ---@return string[]? lines nil if no row could get through them
 ---@return integer? drawn how many random numbers they need made ahead for each row
----@return neap.Group?
+---@return neap.VectorGroup?
 return function(program, writer, is_whole)
   local blocks = not (program.edits or program.is_single or program.any_order) and blocks_of(writer, program.code)
   if not blocks then return nil end

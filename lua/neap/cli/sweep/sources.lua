@@ -54,7 +54,7 @@ function sources.digest(args, name)
   return native.digest(table.concat(names, "/"))
 end
 
----@class neap.Input
+---@class neap.SweepInput
 ---@field names table<string, string> those that were reported, with their digests
 ---@field is_code boolean?
 ---@field is_written boolean?
@@ -65,13 +65,13 @@ end
 ---@field report fun(name: string, digest: string?)
 ---@field home string
 ---@field start string the first working directory
----@field by_path table<string, neap.Input>
+---@field by_path table<string, neap.SweepInput>
 ---@field has_unseen boolean? the run may have read what can't be watched: see recheck.lua
 local Inputs = {}
 Inputs.__index = Inputs
 
 ---Links are left in a file's name, so that pointing one elsewhere counts as a change.
----@return neap.Input? input
+---@return neap.SweepInput? input
 ---@return string whole
 function Inputs:find(path)
   if type(path) ~= "string" or path == "" then return nil, "" end
@@ -104,7 +104,7 @@ function Inputs:read(path, how, is_spelt)
   self.report(name, input.names[name])
 end
 
----@param input neap.Input?
+---@param input neap.SweepInput?
 function Inputs:withdraw(input)
   if not input or input.is_code or input.is_written then return end
   input.is_written = true
