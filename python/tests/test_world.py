@@ -89,6 +89,18 @@ def test_reads_and_writes_resources(world):
         res.Gmae.score = 1
 
 
+def test_cancels_delayed_events_by_their_values_or_all(world):
+    w = world(COUNTING, dt=1)
+    for points, after in (5, 2), (7, 2), (100, 9):
+        w.emit("Bonus", {"points": points}, after=after)
+    w.cancel("Bonus", {"points": 5})
+    w.step(4)
+    assert w.res.Game.score == 7
+    w.cancel("Bonus")
+    w.step(10)
+    assert w.res.Game.score == 7
+
+
 def test_emits_events_and_lists_those_of_a_whole_step(world):
     w = world(COUNTING, dt=1)
     w.emit("Bonus", {"points": 5})
