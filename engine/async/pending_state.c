@@ -28,13 +28,14 @@ static pending_failure failure_of(const async_job *job) {
 
 static bool visit_events(background *self, const pending_state_visitor *visitor) {
     outbox *outbox = &self->outbox;
+    size_t number = 0;
     VECTOR_EACH (event, &outbox->events) {
+        if (event->schema->transient && !visitor->whole) continue;
         const uint8_t *record = job_record_read(outbox_record(outbox, event), &outbox->room,
                                                 &event->schema->store->error);
         if (!record) return false;
-        visitor->event(visitor->user,
-                       &(pending_event){self->system->def.name, event->schema, record, event->after,
-                                        (size_t)(event - outbox->events.items)});
+        visitor->event(visitor->user, &(pending_event){self->system->def.name, event->schema,
+                                                       record, event->after, number++});
     }
     return true;
 }
@@ -54,7 +55,9 @@ bool pending_state_visit(neap_world *world, bool all, const pending_state_visito
         if (!is_included(pending, all)) continue;
         const task_job *job = pending->job;
         const task *task = job->target.task;
-        const bool has_record = job->has_result && !job->base.failed;
+        const bool is_dropped =
+            task->result->kind == KIND_EVENT && task->result->transient && !visitor->whole;
+        const bool has_record = job->has_result && !job->base.failed && !is_dropped;
         const uint8_t *record = has_record ? tasks_record(&async_of(world)->tasks, job) : NULL;
         if (has_record && !record) return false;
         visitor->result(visitor->user,

@@ -50,6 +50,7 @@ typedef struct pending_state_visitor {
     void (*step)(void *user, const pending_step *step);
     void (*result)(void *user, const pending_result *result);
     void (*event)(void *user, const pending_event *event);
+    bool whole; /* transient events are visited too */
 } pending_state_visitor;
 
 /* Waits for every step, and for the tasks that have a landing tick; with `all`, for the others and

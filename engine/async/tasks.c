@@ -111,16 +111,24 @@ static void report(neap_world *world, const task_job *job, uint64_t tick) {
         failure_halt(&world->failures, &text);
 }
 
-static void land(neap_world *world, task_job *job, uint64_t tick) {
+/* False if it has halted the step for want of memory. The result can then land at the next try. */
+static bool land(neap_world *world, task_job *job, uint64_t tick) {
+    store *store = world_store(world);
     const neap_entity entity = job->target.entity;
-    if (entity && !store_locate(world_store(world), entity).chunk) {
+    if (entity && !store_locate(store, entity).chunk) {
         world->structure.dropped++;
-        return;
+        return true;
     }
-    if (!job->base.failed && job->has_result && !deliver(world, job))
-        async_job_fail(&world_store(world)->memory, &job->base, FAILURE_ERROR,
-                       world_store(world)->error.message);
+    if (!job->base.failed && job->has_result && !deliver(world, job)) {
+        if (store->error.status == NEAP_NO_MEMORY && world->failures.on_error == NEAP_STOP) {
+            error_prefix(&store->error, "task \"%s\": ", job->target.task->signature.name);
+            failure_halt(&world->failures, &store->error);
+            return false;
+        }
+        async_job_fail(&store->memory, &job->base, FAILURE_ERROR, store->error.message);
+    }
     if (job->base.failed) report(world, job, tick);
+    return true;
 }
 
 /* Whether a job that names no tick lands on this one. */
@@ -147,6 +155,7 @@ void tasks_land(neap_world *world, uint64_t tick) {
     if (tasks->next_due > tick) return;
     uint64_t next_due = UINT64_MAX;
     size_t kept = 0;
+    bool has_room = true;
     for (size_t i = 0; i < tasks->pending.count; i++) {
         pending_task pending = tasks->pending.items[i];
         task_job *job = pending.job;
@@ -161,13 +170,18 @@ void tasks_land(neap_world *world, uint64_t tick) {
             job_queue_await(&tasks->executor->queue, &job->base.item, INFINITY);
         }
         const bool is_untimed = !pending.due && !task_job_is_cancelled(job);
-        if (is_untimed ? !lands_now(tasks, job, tick)
-                       : pending.due > tick || !job_is_done(&job->base.item)) {
+        const bool is_due =
+            has_room && (is_untimed ? lands_now(tasks, job, tick)
+                                    : pending.due <= tick && job_is_done(&job->base.item));
+        if (is_due && !task_job_is_cancelled(job) && !land(world, job, tick)) {
+            has_room = false;
+            pending.due = tick;
+        }
+        if (!is_due || !has_room) {
             tasks->pending.items[kept++] = pending;
             if (pending.due < next_due) next_due = pending.due;
             continue;
         }
-        if (!task_job_is_cancelled(job)) land(world, job, tick);
         cancel(tasks, job);
         task_job_free(&world_store(world)->memory, job);
     }

@@ -48,5 +48,6 @@ static void put_event(void *user, const pending_event *event) {
 
 void capture_async(writer *writer) {
     writer->failed |= !pending_state_visit(
-        writer->world, true, &(pending_state_visitor){writer, put_step, put_result, put_event});
+        writer->world, true,
+        &(pending_state_visitor){writer, put_step, put_result, put_event, writer->whole});
 }

@@ -357,7 +357,8 @@ bool hash_world(neap_world *world, char *hex) {
     put(&hasher, NULL, 0);
     pending_state_settle(world, false);
     hasher.out_of_memory |= !pending_state_visit(
-        world, false, &(pending_state_visitor){&hasher, add_step, add_result, add_step_event});
+        world, false,
+        &(pending_state_visitor){&hasher, add_step, add_result, add_step_event, false});
     add_range(&hasher, add_entities, store, store_entity_count(store));
     VECTOR_EACH (members, &store->sparse)
         if (!sparse_schema(*members)->transient)

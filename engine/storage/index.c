@@ -138,12 +138,13 @@ bool index_carry(store *store, search_index *index, const field *field, uint32_t
                           "the index %s can carry at most %d fields; look the rest up",
                           index->schema->name, CARRY_LIMIT);
     index->fields[index->field_count++] = field;
+    index->held_at = 0;
     index->frozen.fingerprint = index->live.fingerprint = index->ordered.fingerprint = 0;
     field->schema->indexed = true;
     return true;
 }
 
-static void buckets_free(memory *memory, index_buckets *buckets) {
+void buckets_free(memory *memory, index_buckets *buckets) {
     VECTOR_FREE(memory, &buckets->entries);
     VECTOR_FREE(memory, &buckets->starts);
     VECTOR_FREE(memory, &buckets->numbers);
@@ -163,6 +164,7 @@ void index_free(memory *memory, search_index *index) {
     buckets_free(memory, &index->frozen);
     buckets_free(memory, &index->live);
     buckets_free(memory, &index->ordered);
+    buckets_free(memory, &index->held);
     memory_free(memory, index);
 }
 

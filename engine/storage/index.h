@@ -80,7 +80,7 @@ typedef struct index_buckets {
     VECTOR(table_row) places; /* for each entry */
 } index_buckets;
 
-/* A declared index: its definition, and its three sets of buckets. */
+/* A declared index: its definition, and its sets of buckets. */
 typedef struct search_index {
     schema *schema;
     query *query;
@@ -96,6 +96,11 @@ typedef struct search_index {
     index_buckets frozen;  /* the world as the phase began; any number of threads may search it */
     index_buckets live;    /* follows changes, for a run that edits the index or between ticks */
     index_buckets ordered; /* the present keys alone, for an `order` when `frozen` is stale */
+
+    /* While a tick is half done; see index_hold. */
+    index_buckets held;
+    uint64_t held_at; /* the fingerprint of the state that the tick halted in, or 0 */
+    bool is_resumed;  /* `frozen` has just been put back, and is not to be refreshed */
 
     /* Between ticks; see index_idle.h. */
     struct search_index *next; /* in the store's list */
@@ -141,6 +146,14 @@ bool index_is_current(const store *store, const search_index *index);
 /* Builds one of the index's sets of buckets again, if it is out of date. */
 bool index_refresh(store *store, search_index *index, index_buckets *buckets);
 
+/* As a phase halts: sets the frozen buckets aside, since they can't be built again from rows that
+ * the phase has written. */
+void index_hold(store *store, search_index *index);
+
+/* As it goes on: puts them back and sets `is_resumed`, unless the host has changed what the index
+ * copies. */
+void index_resume(store *store, search_index *index);
+
 /* Gives buckets with the keys as they are now, without changing the frozen or live ones. `written`
  * says that the keys may have changed without the index being told. NULL with the store's error
  * set. */
@@ -166,6 +179,7 @@ void index_drop(index_buckets *live, uint32_t number);
 
 /* Builds the live buckets for index_admit. False if memory ran out. */
 bool index_start_following(store *store, search_index *index);
+void buckets_free(memory *memory, index_buckets *buckets);
 void index_free(memory *memory, search_index *index);
 
 /* Such an index has no grid: all its searches use the k-d tree. */

@@ -1,4 +1,4 @@
-/* Building an index's buckets: what index_live.c needs of it. */
+/* Building an index's buckets: what index_live.c and index_refresh.c need of it. */
 #pragma once
 
 #include "storage/index_keys.h"
@@ -6,6 +6,15 @@
 #include "storage/value.h"
 
 #include <math.h>
+
+enum {
+    SMALL_DENSE_INDEX = 1 << 16 /* the most buckets of one that stays in the cache */
+};
+
+/* Gives a vector `size` items of any value, and room for one more. False if memory ran out. */
+#define RESIZE(memory, vector, size)                                                               \
+    ((vector)->count = 0,                                                                          \
+     VECTOR_RESERVE(memory, vector, (size) + 1) && ((vector)->count = (size), true))
 
 /* Builds the buckets from the spans of `source`, which must be refreshed. With `may_link` they
  * may get the form of index_linked.h. False if memory ran out. */

@@ -43,7 +43,7 @@ void lookup_changes_freeze(const store *store, lookup_changes *self, const bound
     for (uint32_t i = 0; i < self->count; i++) {
         watched_lookup *lookup = &self->items[i];
         const search_index *index = lookup->schema->index;
-        if (!index) continue;
+        if (!index || (index->is_resumed && lookup->fingerprint)) continue;
         /* Short of memory, the system must run, to fail when it searches. */
         const bool is_built =
             index->query->rows_version == store->rows_version && index_is_current(store, index);

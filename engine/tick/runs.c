@@ -83,15 +83,28 @@ void runs_prepare_placed(neap_world *world, struct system *system) {
     if (system->body.prepare) system->body.prepare(world, system);
 }
 
-void runs_freeze_indexes(store *store, struct system *system) {
+/* The index of a term, if its system searches the frozen buckets. */
+static search_index *frozen_index(const term *term) {
+    return term->uses & USE_LOOKUP && !(term->uses & USE_EDIT) ? term->schema->index : NULL;
+}
+
+void runs_hold_indexes(store *store, const struct system *system) {
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (frozen_index(term)) index_hold(store, frozen_index(term));
+}
+
+bool runs_freeze_indexes(store *store, struct system *system) {
+    bool built = true;
     VECTOR_EACH (term, &system->declaration.terms) {
-        search_index *index = term->schema->index;
-        if (index && term->uses & USE_LOOKUP && !(term->uses & USE_EDIT))
-            (void)index_refresh(store, index, &index->frozen);
+        search_index *index = frozen_index(term);
+        if (!index || index->is_resumed || index_refresh(store, index, &index->frozen)) continue;
+        error_prefix(&store->error, "index \"%s\": ", index->schema->name);
+        built = false;
     }
     if (system->rows.lookups.count)
         lookup_changes_freeze(store, &system->rows.lookups,
                               system->body.scripted ? NULL : &system->run.binding.lookups);
+    return built;
 }
 
 /* A Lua body is a driver, or on other threads a kernel that can't take turns as a compiled one

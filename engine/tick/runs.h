@@ -52,8 +52,12 @@ static inline bool runs_refreshes_early(const struct system *system) {
 bool runs_refresh(neap_world *world, struct system *system);
 
 /* Refreshes the frozen indexes that it reads: at the start of its phase, or just before a run
- * outside the phases. If memory runs out, the system fails when it searches. */
-void runs_freeze_indexes(store *store, struct system *system);
+ * outside the phases. False, with the store's error set, if memory ran out: the system
+ * would then fail when it searches. */
+bool runs_freeze_indexes(store *store, struct system *system);
+
+/* Calls index_hold for each of those. */
+void runs_hold_indexes(store *store, const struct system *system);
 
 /* Finds its rows, as one batch. If that fails, so has the run, which then has no batch. */
 void runs_begin(neap_world *world, struct system *system, uint64_t tick);

@@ -105,6 +105,7 @@ static void apply_queued(neap_world *world) {
         run *run = &(*system)->run;
         if (run->commands.dropped) continue;
         const bool applied = apply_commands(structure, &run->commands);
+        if (!applied) error_prefix(&structure->store.error, "some of its commands were lost: ");
         if (!check_stale(structure) || !applied) runs_fail_late(world, *system);
         world_notify_debugger(world, DEBUG_COMMANDS, *system);
     }

@@ -15,14 +15,23 @@ enum {
     TRIM_INTERVAL = 64
 };
 
-static void snapshot_indexes(neap_world *world, declaration *const *next, declaration *const *end,
-                             uint32_t phase, uint64_t tick) {
+static bool searches_in_stages(declaration *system, uint64_t tick) {
+    return system_has_turn(system_of(system), tick) && !system->handles;
+}
+
+/* With no memory for an index, the step halts before any system has written what it would copy. */
+static void freeze_indexes(neap_world *world, declaration *const *first, declaration *const *end,
+                           uint64_t tick, bool resumes) {
+    store *store = world_store(world);
     const uint64_t start = trace_begin(world->contexts);
-    for (; next < end && (*next)->phase == phase; next++) {
-        struct system *system = system_of(*next);
-        if (system_has_turn(system, tick) && !(*next)->handles)
-            runs_freeze_indexes(world_store(world), system);
-    }
+    for (search_index *index = store->indexes; resumes && index; index = index->next)
+        index_resume(store, index);
+    for (; first < end; first++)
+        if (searches_in_stages(*first, tick) && !runs_freeze_indexes(store, system_of(*first)) &&
+            world->failures.on_error == NEAP_STOP)
+            failure_halt(&world->failures, &store->error);
+    for (search_index *index = store->indexes; resumes && index; index = index->next)
+        index->is_resumed = false;
     trace_end(world->contexts, "sync", "indexes", tick, start);
 }
 
@@ -59,12 +68,17 @@ static void run_phases(neap_world *world, uint32_t from, uint64_t tick) {
     for (uint32_t phase = from; phase < world->systems.phases.list.count; phase++) {
         const bool is_empty = next == end || (*next)->phase != phase;
         if (is_empty && !sync_has_work(world) && !world->systems.observers.count) continue;
-        if (!is_empty && world_store(world)->indexing)
-            snapshot_indexes(world, next, end, phase, tick);
         declaration *const *first = next;
         while (next < end && (*next)->phase == phase) next++;
+        if (!is_empty && world_store(world)->indexing)
+            freeze_indexes(world, first, next, tick, world->time.unfinished.phase && phase == from);
+        const uint64_t rows_version = world_store(world)->rows_version;
         run_phase(world, first, next, tick);
         if (!failure_has_halted(&world->failures)) continue;
+        /* If commands have landed, the indexes may have entities that are gone. */
+        for (; first < next && rows_version == world_store(world)->rows_version; first++)
+            if (searches_in_stages(*first, tick))
+                runs_hold_indexes(world_store(world), system_of(*first));
         world->time.unfinished =
             (unfinished_tick){world->systems.phases.list.items[phase].name, world->time.stopped};
         return;
@@ -178,7 +192,16 @@ static void run_tick(neap_world *world, uint64_t tick) {
         sharing_trial_note(&pool->trial, start ? clock_now() - start : 0, pool->worker_count + 1);
 }
 
+/* Once memory has run out, no tick may end to give back what the host has despawned since. */
+static void trim_after_shortage(neap_world *world) {
+    neap_error *error = &world_store(world)->error;
+    if (error->status != NEAP_NO_MEMORY) return;
+    error->status = NEAP_OK;
+    structure_trim(&world->structure);
+}
+
 bool tick_step(neap_world *world, uint64_t ticks) {
+    trim_after_shortage(world);
     if (!systems_plan(world)) return false;
     world_enter(world);
     const work_split before = world->options.profile ? measure_work(world) : (work_split){0};

@@ -141,8 +141,8 @@ static void restores_work_in_flight(void **state) {
     neap_world *world = worlds[1];
     pending_state_clear(world);
     pending_state_settle(worlds[0], true);
-    assert_true(pending_state_visit(worlds[0], true,
-                                    &(pending_state_visitor){world, copy_step, copy_result, NULL}));
+    assert_true(pending_state_visit(
+        worlds[0], true, &(pending_state_visitor){world, copy_step, copy_result, NULL, false}));
     const schema *kept = map_get(&world_store(world)->names, "count:state", strlen("count:state"));
     *(int32_t *)kept->value = 1;
     for (int i = 0; i < 2; i++) assert_int_equal(NEAP_OK, neap_world_step(worlds[i], 3));

@@ -40,6 +40,28 @@ describe("a background step's events", function()
     assert.not_equal(hash_of(1, 2), hash_of(2, 1))
   end)
 
+  it("are neither hashed nor saved if they are transient", function()
+    local function sparking(sparks)
+      local world = support.world()
+      world:event("Ring", { n = "i32" })
+      world:event("Spark", {}, { transient = true })
+      local function step(_, ctx)
+        for _ = 1, sparks do
+          ctx:emit "Spark"
+        end
+        ctx:emit "Ring"
+      end
+      world:background { name = "tower", emit = { "Ring", "Spark" }, step = step }
+      world:step()
+      return world
+    end
+    local world = sparking(2)
+    assert.equal(sparking(0):hash(), world:hash())
+    world:restore(world:snapshot():bytes())
+    world:step()
+    assert.same({ 1, 0 }, { #world:events "Ring", #world:events "Spark" })
+  end)
+
   it("last through a snapshot, a delta, a patch, a reload and a failed use", function()
     local world, peer = support.world():use(bells), support.world():use(bells)
     world:step()

@@ -20,6 +20,31 @@ local function square_of(world, id) return (world:get(id, "Square") or {}).n end
 describe("a task", function()
   after_each(support.cleanup)
 
+  it("keeps its result, and those after it, while there is no memory for it", function()
+    local world, id = squaring { max_memory = 4e6 }
+    world:component("Wide", { n = "f64", notes = { "f64", count = 20000 } })
+    world:component("Ballast", { notes = { "f64", count = 100 } })
+    world:task("widen", { result = "Wide", run = function(n) return { n = n } end })
+    on_tick(world, 1, function(ctx)
+      ctx:submit("widen", 5, { entity = id, ticks = 1 })
+      ctx:submit("square", { n = 7 }, { entity = id, ticks = 1 })
+    end)
+    world:step()
+    local ballast = {}
+    pcall(function()
+      while true do
+        ballast[#ballast + 1] = world:spawn { Ballast = {} }
+      end
+    end)
+    fails(function() world:step() end, "out of memory")
+    assert.same({ 1 }, { world.tick, square_of(world, id) })
+    for _, each in ipairs(ballast) do
+      world:despawn(each)
+    end
+    world:step()
+    assert.same({ 5, 49 }, { world:get(id, "Wide").n, square_of(world, id) })
+  end)
+
   it("lets its world close while its thread is slow to start Lua", function()
     local folder = support.folder()
     assert(lfs.mkdir(folder .. "/neap") and lfs.mkdir(folder .. "/neap/parallel"))

@@ -95,6 +95,85 @@ describe("a tick that has failed", function()
     end
   end)
 
+  it("goes on with its indexes as the phase began, whatever is searched in between", function()
+    local function walkers(world)
+      world:component("Tile", { x = "i32" })
+      world:resource("Fault", { on = "bool" }, { transient = true })
+      world:resource("Found", { count = "i32", wakings = "i32" })
+      world:index("by_tile", { key = { "Tile.x" } })
+      world:spawn_many(3, { Tile = {} })
+      world:system {
+        name = "walk",
+        write = { "Tile" },
+        each = function(e, ctx) e.Tile.x = ctx.tick >= FAILS_ON and 1 or 0 end,
+      }
+      world:system {
+        name = "look",
+        after = "walk",
+        read = { "Fault" },
+        write = { "Found" },
+        lookup = { "by_tile" },
+        run = function(ctx)
+          if ctx.res.Fault.on and ctx.tick == FAILS_ON then error "broken" end
+          if ctx:first("by_tile", 1) then ctx.res.Found.count = ctx.res.Found.count + 1 end
+        end,
+      }
+      world:system {
+        name = "wake",
+        write = { "Found" },
+        lookup = { "by_tile" },
+        changed = { "by_tile" },
+        run = function(ctx) ctx.res.Found.wakings = ctx.res.Found.wakings + ctx.tick end,
+      }
+    end
+    local function halted()
+      local world = support.world():use(walkers)
+      world.res.Fault.on = true
+      support.fails(function() world:step(5) end, "broken")
+      return world
+    end
+    local world = halted()
+    assert.equal(1, world:first("by_tile", 1))
+    support.fails(function() world:step() end, "broken")
+    world:patch("look", function() end)
+    assert.equal(finished(support.world():use(walkers)), finished(world))
+    assert.same({ 2, 1 + 4 }, { world.res.Found.count, world.res.Found.wakings })
+
+    world = halted()
+    for id = 1, 3 do
+      world:set(id, "Tile", { x = 2 })
+    end
+    world:spawn { Tile = { x = 1 } }
+    world.res.Fault.on = false
+    world:step()
+    assert.equal(1, world.res.Found.count)
+  end)
+
+  it("runs no system of a phase until there is memory for its indexes", function()
+    local world = support.world { max_memory = 8e6 }
+    world:component("Tile", { x = "i32" })
+    world:component("Ballast", { notes = { "f64", count = 100 } })
+    world:resource("Found", { id = "entity" })
+    world:index("by_tile", { key = { "Tile.x" } })
+    world:system { name = "walk", write = { "Tile" }, each = function(e) e.Tile.x = e.Tile.x + 1 end }
+    local function look(ctx) ctx.res.Found.id = ctx:first("by_tile", 0) end
+    world:system { name = "look", after = "walk", write = { "Found" }, lookup = { "by_tile" }, run = look }
+    world:spawn_many(100000, { Tile = {} })
+    world:plan()
+    local ballast = {}
+    pcall(function()
+      while true do
+        ballast[#ballast + 1] = world:spawn { Ballast = {} }
+      end
+    end)
+    support.fails(function() world:step() end, 'index "by_tile": out of memory')
+    for _, each in ipairs(ballast) do
+      world:despawn(each)
+    end
+    world:step()
+    assert.same({ 1, 1 }, { world.res.Found.id, world:get(1, "Tile").x })
+  end)
+
   it("goes on after a patch, and after a reload", function()
     local world = failed()
     for _, name in ipairs { "pre", "fire", "fragile" } do
