@@ -119,6 +119,10 @@ enum {
     MOST_IN_A_TICK = 1 << 24
 };
 
+/* A particle that is short by no more than this is due, as the rest is rounding. `carry` owes it.
+ */
+static const double slack = 0x1p-16;
+
 static const neap_column emit_columns[] = {
     [RATE] = {"Emitter.rate", NEAP_F32, NEAP_READ},
     [ANGLE] = {"Emitter.angle", NEAP_F32, NEAP_READ},
@@ -178,7 +182,7 @@ static bool check_params(const neap_batch *batch) {
 static bool check_emitter(const neap_batch *batch, uint32_t row) {
     for (int column = RATE; column <= CARRY; column++) {
         const float value = *cell(batch, column, row);
-        if (!isfinite(value) || (value < 0 && column != ANGLE))
+        if (!isfinite(value) || (value < (column == CARRY ? -2 * slack : 0) && column != ANGLE))
             return refuse(batch, row, "", emit_columns[column].name, value,
                           column == ANGLE ? "a finite number" : "a finite number, 0 or more");
     }
@@ -241,7 +245,7 @@ static inline void emit_as(const neap_batch *batch, neap_type life_type) {
                    "at most 16777216 particles a tick");
             return;
         }
-        const uint32_t count = (uint32_t)due;
+        const uint32_t count = (uint32_t)(due + slack);
         *carry = (float)(floor((due - count) * 0x1p24 + dither(batch->tick)) * 0x1p-24);
         if (!count) continue;
         void *fields[NEW_FIELDS];

@@ -95,6 +95,18 @@ describe("life.emit", function()
     end
   end)
 
+  it("emits on the tick at which a whole number is due", function()
+    for _, rate in ipairs { 1, 20, 2500 } do
+      local world = support.world():use(declare)
+      world:system { name = "spray", kernel = "life.emit" }
+      world:spawn { Position = {}, Emitter = { rate = rate } }
+      for tick = 1, 600 do
+        world:step()
+        assert.equal(math.floor(rate * tick / 60), world:count { with = { "Life" } })
+      end
+    end
+  end)
+
   it("keeps to a very low rate", function()
     local world, emitter = emitting { rate = 1e-7, carry = 0.5 }
     world:step(100000)

@@ -1,4 +1,4 @@
--- Every port runs this. The scenes and their saves are never edited, so a hash changes only with the engine's results.
+-- Every port runs this. The scenes are never edited, so their hashes and saves change only with the engine's results.
 local support = require "spec.support"
 
 local FOLDER, TICKS, SAVED_AT = "spec/fixtures/scenes/", 12, 6
@@ -7,8 +7,8 @@ local FOLDER, TICKS, SAVED_AT = "spec/fixtures/scenes/", 12, 6
 local HASHES = {
   numbers = [[77547f95 8778b7a1 b4b09ed5 9b4a446f 012dd847 a44bb876
     9b9a06c3 0a90bc93 dee1d371 ac78930d 6bcc5d0d e6f0bb5b]],
-  swarm = [[6c42e330 ac9617e2 8d982cb1 319253d2 4574a878 3149296f
-    6970118a 2c03d2e1 c46096b0 2aa39615 f9b8300c 73f4d65e]],
+  swarm = [[6c42e330 ac9617e2 a27ee22e 80801348 6e05e7eb f4f9e429
+    bf9069c0 6e3dcb45 433e74bd acb50d0f c22962d6 7ba2b272]],
   village = [[928dcf88 7fc35e76 f7d5bbe2 7feab812 95ce4177 59fb43ad
     e2b1f8b0 59a31804 e56433d6 acb4f298 a50496e9 0577a7bf]],
 }
