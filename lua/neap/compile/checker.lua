@@ -325,7 +325,7 @@ function Checker:by_name(value, run)
   end
   local names = self:strings(value)
   if value.strings[types.COMPUTED] then
-    self:refuse "a name here is a string that is made as the body runs; choose it from an enum or a table"
+    self:refuse "a name here is a string from a field, or one made as the body runs; choose it from an enum or a table"
   elseif not names or #names > MOST_NAMES then
     self:refuse("a name here is one of over %d strings; choose it from a smaller table", MOST_NAMES)
   end

@@ -87,12 +87,6 @@ local function encode_enum(checker, field, value)
   return checker:map(value.data, from, to)
 end
 
-local function encode_string(checker, value)
-  local text = types.text(value)
-  return text and checker:add { op = "intern", text = text }
-    or strings.read(checker, { op = "string_handle", value.data })
-end
-
 local TAKES = { bool = types.BOOLEAN, entity = types.NUMBER + types.FALSY, enum = types.STRING, string = types.STRING }
 
 ---The number that is stored for a value, as values.encode gives it.
@@ -107,7 +101,7 @@ function fields.encode(checker, field, value)
   if field.is_number then return value.data end
   if field.type == "bool" then return checker:pick(checker:is(value, types.TRUE), 1, 0) end
   if field.type == "enum" then return encode_enum(checker, field, value) end
-  if field.type == "string" then return encode_string(checker, value) end
+  if field.type == "string" then return strings.handle(checker, value) end
   local id = checker:pick(checker:is(value, types.NUMBER), value.data, 0)
   if id ~= 0 and not (type(id) == "table" and id.is_sound) then
     checker:fail_with(checker:negate(checker:op("among", id, 0, 2 ^ 53 - 1)), complain(checker.BLANKS[1]), id)

@@ -365,7 +365,7 @@ function heap.finish(checker)
   local texts = checker.plan.texts and ("params + (size_t)params[%d]"):format(checker.plan.texts - 1) or "NULL"
   checker.batch_lines = {
     "double first_cells[FIRST_CELLS];",
-    "uint64_t cached_ids[CACHED_IDS] = {0};",
+    "uint64_t cached_ids[CACHED_IDS] = {0}, cached_handles[CACHED_IDS] = {0};",
     ("heap heap = heap_start(batch, first_cells, %s);"):format(texts),
   }
   checker.row_lines = { "heap_empty(&heap);" }

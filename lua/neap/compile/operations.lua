@@ -187,9 +187,6 @@ define("double", nil, {
   carried = function(operation) return ("$1.carried ? $1.carried[%d][$1.at - 1] : 0"):format(operation.column) end,
   fetch = function(operation, operands) return "$3.carried ? $4 : " .. operations.cell(operation, operands) end,
   offset = function(operation) return ("$1.offsets[%d][$1.at - 1]"):format(operation.axis - 1) end,
-  intern = function(operation, _)
-    return ("neap_intern(batch, %s, %d)"):format(operations.literal(operation.text), #operation.text)
-  end,
 })
 
 define("neap_entity", nil, { entity = "entity($1)" })

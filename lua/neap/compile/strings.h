@@ -155,7 +155,16 @@ static inline int32_t id_of_handle(const heap *heap, uint64_t *cache, neap_strin
     return *entry & INT32_MAX;
 }
 
-static inline double string_handle(const heap *heap, double id) {
-    const text text = string_text(heap, id);
-    return neap_intern(heap->batch, text.bytes, text.length);
+/* It caches the other way too, with the id above the handle. The id 0 gives the handle 0. */
+static __attribute__((noinline, unused)) uint64_t handle_entry(const heap *heap, int64_t id) {
+    if (!id) return 0;
+    const text text = string_text(heap, (double)id);
+    return (uint64_t)id << 32 | neap_intern(heap->batch, text.bytes, text.length);
+}
+
+static inline double string_handle(const heap *heap, uint64_t *cache, int64_t id) {
+    if (id < 0) return (neap_string)handle_entry(heap, id);
+    uint64_t *entry = &cache[id % CACHED_IDS];
+    if (RARELY(*entry >> 32 != (uint64_t)id)) *entry = handle_entry(heap, id);
+    return (neap_string)*entry;
 }

@@ -26,7 +26,7 @@ operations.define("double", nil, {
   string_compare = "string_compare(&heap, $1, $2)",
   string_length = "string_text(&heap, $1).length",
   string_c_length = "__builtin_strlen(string_text(&heap, $1).bytes)",
-  string_handle = "string_handle(&heap, $1)",
+  string_handle = "string_handle(&heap, cached_handles, $1)",
   id_of_handle = "id_of_handle(&heap, cached_ids, $1)",
   string_of_handle = "$1 != 0 ? $1 : CHECKED(string_copy(&heap, text_of_handle(&heap, $2)))",
   string_join = function(_, operands) return ("CHECKED(string_end(&heap, %s))"):format(strings.begun(operands)) end,
@@ -64,6 +64,16 @@ end
 function strings.of_handle(checker, handle)
   local id = checker:add { op = "id_of_handle", handle, fits = "int32" }
   return strings.make(checker, { op = "string_of_handle", id, handle })
+end
+
+---What a field holds for a string.
+---@param checker neap.Checker
+---@param value neap.Value
+---@return neap.Operand
+function strings.handle(checker, value)
+  local data = value.data
+  if type(data) == "table" and data.op == "string_of_handle" then return data[2] end
+  return strings.read(checker, { op = "string_handle", data })
 end
 
 ---What to compare with ids. For a field's string that spares copying a text which has no id.

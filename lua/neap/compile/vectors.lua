@@ -252,10 +252,18 @@ end
 
 ---It is safe for any handle.
 function WRITERS.id_of_handle(group, id)
-  local handle = group.is_unstored[id[1]] and group.writer:code(id[1]) or group:scalar(id[1])
+  local load = id[1] --[[@as neap.Operation]]
+  local handle = group.is_unstored[load] and group.writer:code(load) or group:scalar(load)
   local code = operations.expand(FORMS[id.op].code, id, { handle })
   group.by_lane[id] = group:declare "lane_ints" .. ".of[lane]"
   group:define(id, ("BY_LANE(%s = %s;)"):format(group.by_lane[id], code))
+end
+
+function WRITERS.string_handle(group, handle)
+  local ids = group:variable("doubles", group:masked(group:vector(handle[1]), "spread(0)"))
+  group:line("if (lane_bits(%s & (words)(%s == 0))) goto scalar;", group.reached, ids)
+  local code = operations.expand(FORMS[handle.op].code, handle, { ids .. "[lane]" })
+  group:define(handle, ("BY_LANE(%s;)"):format(code))
 end
 
 ---It is safe only for the rows that reach it.

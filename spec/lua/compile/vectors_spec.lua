@@ -111,7 +111,7 @@ describe("a compiled body", function()
     end
   end)
 
-  it("reads records by string fields, also by texts that it doesn't know, and by keys that come and go", function()
+  it("reads and writes string fields, and finds records by them, also by texts that come and go", function()
     local function hash(compile, simd)
       local world, names = support.world { simd = simd }, { "", "scout", "tank", "late", "a\0b" }
       local kinds = { [""] = { speed = 1 }, scout = { speed = 2 }, tank = { speed = 3 }, ["a\0b"] = { speed = 4 } }
@@ -128,12 +128,18 @@ describe("a compiled body", function()
         local kind, bonus = kinds[unit.kind], against[unit.kind] and against[unit.kind][unit.foe]
         unit.x = unit.x * 3 + (kind and kind.speed or 0) + (bonus or 0) * 8 + (kinds[rank] and 64 or 0)
         if unit.foe == "other7" then unit.x = unit.x + (unit.kind == rank and 128 or #unit.kind) end
+        if unit.x % 7 == 0 then unit.kind = "other" .. unit.x % 300 elseif unit.x % 7 == 1 then unit.foe = "" end
       end
+      local function swap(e)
+        local unit = e.Unit
+        unit.kind, unit.foe = unit.foe, e.id % 3 == 0 and unit.kind or unit.x % 2 == 0 and "scout" or "late"
+      end
+      world:system { name = "swap", write = { "Unit" }, each = swap, compile = compile }
       world:system { name = "body", write = { "Unit" }, optional = { "Rank" }, each = each, compile = compile }
       world:step()
       kinds.late, kinds.scout, kinds.other9 = { speed = 5 }, nil, { speed = 6 }
       world:step()
-      assert.equal(compile and "compiled" or "lua", world:plan()[1].body)
+      assert.equal(compile and "compiled" or "lua", support.planned(world, "body").body)
       return world:hash()
     end
     for _, compiler in ipairs(COMPILERS) do
