@@ -154,21 +154,33 @@ bool search_pick(context *context, search_index *index, const double *key, neap_
     if (index->spatial) return search_find(context, index, key, index->part_count, WHOLE_SEARCH);
     index_buckets *buckets = search_buckets(context, index);
     if (!buckets) return false;
-    /* Such a bucket holds one key and nothing else, so a crowd needn't be listed. */
-    if (buckets == &index->frozen && buckets->dense.is_used && !context->gone_slots.count) {
-        const uint32_t *starts =
-            buckets->starts.items + keys_bucket(buckets, key, index->part_count);
-        const entry *first = buckets_entry(buckets, starts[0]);
-        const bool has_any = starts[0] < starts[1] && keys_match(first, key, index->part_count);
-        *picked =
-            pick_among(first, buckets->stride, has_any ? starts[1] - starts[0] : 0, except, unit);
-        return true;
+    atomic_bool *unmixed = NULL;
+    uint32_t length = 0;
+    if (buckets == &index->frozen && !context->gone_slots.count) {
+        const uint32_t parts = index->part_count;
+        double rounded[KEY_PART_LIMIT];
+        if (!buckets->dense.is_used) keys_round(index->fields, key, parts, rounded);
+        const double *stored = buckets->dense.is_used ? key : rounded;
+        const uint32_t *starts = buckets->starts.items + keys_bucket(buckets, stored, parts);
+        length = starts[1] - starts[0];
+        if (length >= CROWD) unmixed = &buckets->unmixed.items[starts[0] / CROWD];
+        /* A bucket that holds one key and nothing else needn't be listed. Relaxed: any thread
+         * would find the same. */
+        if (buckets->dense.is_used ||
+            (unmixed && atomic_load_explicit(unmixed, memory_order_relaxed))) {
+            const entry *first = buckets_entry(buckets, starts[0]);
+            const bool has_any = length && keys_match(first, stored, parts);
+            *picked = pick_among(first, buckets->stride, has_any ? length : 0, except, unit);
+            return true;
+        }
     }
     found *found = &context->found;
     if (!settle(context, index, false,
                 keys_find(store_of(context), index, buckets, key, WHOLE_SEARCH,
                           skip_set_of(context), found)))
         return false;
+    if (unmixed && found->count == length)
+        atomic_store_explicit(unmixed, true, memory_order_relaxed);
     *picked = pick_among(found->entities, sizeof *found->entities, found->count, except, unit);
     return true;
 }

@@ -151,6 +151,7 @@ void buckets_free(memory *memory, index_buckets *buckets) {
     VECTOR_FREE(memory, &buckets->rows);
     VECTOR_FREE(memory, &buckets->sorted);
     VECTOR_FREE(memory, &buckets->firsts);
+    VECTOR_FREE(memory, &buckets->unmixed);
     VECTOR_FREE(memory, &buckets->by_slot);
     VECTOR_FREE(memory, &buckets->by_early);
     VECTOR_FREE(memory, &buckets->heads);

@@ -13,7 +13,8 @@
 #include "storage/kd_tree.h"
 
 enum {
-    CARRY_LIMIT = 16
+    CARRY_LIMIT = 16,
+    CROWD = 32 /* entries in a bucket, which are then too many to list for a pick */
 };
 
 /* One axis of a spatial index's grid. Cells are folded onto `buckets`, so distant points cost no
@@ -61,7 +62,8 @@ typedef struct index_buckets {
     VECTOR(uint32_t) sorted;  /* of a sorted index: the built entries' numbers in key order */
     axis axes[3];
     dense_index dense;
-    VECTOR(neap_entity) firsts; /* if small, dense and frozen: each bucket's first entity, or 0 */
+    VECTOR(neap_entity) firsts;  /* if small, dense and frozen: each bucket's first entity, or 0 */
+    VECTOR(atomic_bool) unmixed; /* by start / CROWD: a bucket has been seen to hold only one key */
     kd_tree kd;
     atomic_bool has_kd;
     atomic_bool needs_kd; /* a search has asked for the tree since the last build */

@@ -147,11 +147,13 @@ static bool make_room(store *store, const search_index *index, index_buckets *bu
     if (!RESIZE(memory, &buckets->entries, rows * buckets->stride) ||
         !RESIZE(memory, &buckets->starts, bucket_count + 1) ||
         !RESIZE(memory, &buckets->numbers, rows) ||
+        !RESIZE(memory, &buckets->unmixed, rows / CROWD) ||
         !RESIZE(memory, &buckets->rows, compares ? rows : 0) ||
         !RESIZE(memory, &buckets->sorted, index->sorted ? rows : 0) ||
         !RESIZE(memory, &buckets->heads, live ? bucket_count : 0) ||
         (live && !RESIZE(memory, &buckets->by_slot, store->entities.slots.count)))
         return false;
+    memset(buckets->unmixed.items, 0, sizeof(atomic_bool) * buckets->unmixed.count);
     /* Builds and searches jump all over the entries, and with small pages each jump would also miss
      * the TLB. */
     machine_prefer_huge_pages(buckets->entries.items, buckets->entries.count);

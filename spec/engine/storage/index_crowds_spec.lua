@@ -201,6 +201,29 @@ describe("pick", function()
     support.fails(function() world:measure() end, "world:pick would change the world")
   end)
 
+  it("picks the same from a crowd with a hashed key, whether or not other keys share its bucket", function()
+    local function picks(kind)
+      local world, list = support.world(), {}
+      world:component("Item", { key = kind })
+      world:index("keyed", { key = { "Item.key" } })
+      for strays = 0, 20 do
+        local ids = {}
+        for i = 1, 40 + strays do
+          ids[i] = world:spawn { Item = { key = i > 40 and strays + i or 0 } }
+        end
+        world:step()
+        for i = 1, 300 do
+          list[#list + 1] = world:pick("keyed", i % 3 == 0 and i / 3 or 0) or 0
+        end
+        for _, id in ipairs(ids) do
+          world:despawn(id)
+        end
+      end
+      return list
+    end
+    assert.same(picks "i32", picks "f32")
+  end)
+
   it("picks the same in Lua and compiled, from any form of the buckets, on any threads", function()
     local function script(access, index, keys, compile)
       return function(world)
