@@ -69,6 +69,7 @@ static bool give_block(store *store, chunk *const *chunks, size_t count, uint32_
     uint8_t *block = memory_resize(&store->memory, NULL, size);
     if (!block) return FAIL_MEMORY(&store->error);
     machine_prefer_huge_pages(block, size);
+    if (capacity <= SMALL_ROWS) store->new_small_bytes += size;
     for (size_t i = count; i--;) {
         const chunk was = *chunks[i];
         lay_out(chunks[i], (uint8_t *)align_to_line(block) + each * i, capacity);

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 
 enum {
-    SMALL_ROWS = 4096, /* the capacity of a small table */
-    LEAST_BYTES = 4 << 20,
     USUAL_BYTES = 8 << 20,
     SKEW = 13 * CACHE_LINE /* between fields, as in chunk.c */
 };
@@ -83,24 +81,33 @@ static void make_slab(store *store, table *const *tables, uint32_t count, array 
     }
 }
 
-void slab_gather(store *store) {
-    size_t total = 0;
-    VECTOR_EACH (table, &store->tables) total += loose_bytes(*table);
-    if (total < LEAST_BYTES) return;
-    table **tables = memory_alloc(&store->memory, sizeof(table *) * store->tables.count);
-    if (!tables) return;
-    size_t count = 0, array_count = 0;
-    VECTOR_EACH (table, &store->tables)
-        if (loose_bytes(*table)) tables[count++] = *table;
-    qsort_r(tables, count, sizeof(table *), compare_tables, store);
+/* Makes a slab of the first of the tables, which have `*total` bytes, and returns how many. */
+static uint32_t gather_some(store *store, table *const *tables, size_t *total) {
     uint32_t taken = 0;
-    for (size_t bytes = 0; taken < count && (bytes < USUAL_BYTES || total - bytes < LEAST_BYTES);
-         taken++) {
+    size_t array_count = 0;
+    for (size_t bytes = 0; *total && (bytes < USUAL_BYTES || *total < LEAST_SLAB_BYTES); taken++) {
         bytes += loose_bytes(tables[taken]);
+        *total -= loose_bytes(tables[taken]);
         array_count += tables[taken]->array_count;
     }
     array *arrays = memory_alloc(&store->memory, sizeof *arrays * array_count);
     if (arrays) make_slab(store, tables, taken, arrays);
     memory_free(&store->memory, arrays);
+    return taken;
+}
+
+void slab_gather_all(store *store) {
+    size_t total = 0, count = 0;
+    VECTOR_EACH (table, &store->tables) total += loose_bytes(*table);
+    /* A table that leaves a slab frees nothing, so slabs are for worlds with memory to spare. */
+    if (total < LEAST_SLAB_BYTES || total > 4 * store->new_small_bytes ||
+        !memory_allows(&store->memory, 4 * total))
+        return;
+    table **tables = memory_alloc(&store->memory, sizeof(table *) * store->tables.count);
+    if (!tables) return;
+    VECTOR_EACH (table, &store->tables)
+        if (loose_bytes(*table)) tables[count++] = *table;
+    qsort_r(tables, count, sizeof(table *), compare_tables, store);
+    for (size_t done = 0; done < count;) done += gather_some(store, tables + done, &total);
     memory_free(&store->memory, tables);
 }

@@ -7,6 +7,11 @@
 
 #include "storage/store.h"
 
+enum {
+    SMALL_ROWS = 4096,         /* the capacity of a small table */
+    LEAST_SLAB_BYTES = 4 << 20 /* enough to overflow a core's cache */
+};
+
 /* The capacity of the chunks that it was made for, and of those that are left. */
 typedef struct slab {
     size_t rows, rows_left;
@@ -17,9 +22,14 @@ static inline bool chunk_is_in_slab(const chunk *chunk) {
     return chunk->block && chunk->block_end == chunk->block;
 }
 
-/* Moves small tables to a new slab, if there are enough of them to overflow a core's cache and
- * memory allows. It moves only so many at once that a tick is not held up for long. */
-void slab_gather(store *store);
+void slab_gather_all(store *store);
+
+/* Moves small tables to slabs, if many have been made or have grown since the last call, as in a
+ * setup or a load. That cost about as much as this does, so a steady tick is never held up. */
+static inline void slab_gather(store *store) {
+    if (store->new_small_bytes >= LEAST_SLAB_BYTES) slab_gather_all(store);
+    store->new_small_bytes = 0;
+}
 
 /* Returns whether the chunk was the last in its slab. */
 static inline bool slab_leave(const chunk *chunk) {

@@ -45,6 +45,7 @@ struct store {
 
     VECTOR(chunk *) chunks; /* by id */
     VECTOR(uint32_t) free_chunks;
+    size_t new_small_bytes; /* given to small tables since slab_gather was last called */
 
     VECTOR(struct query *) queries;
     map query_keys;

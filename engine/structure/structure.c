@@ -1,7 +1,5 @@
 #include "structure/structure.h"
 
-#include "storage/slab.h"
-
 bool structure_init(structure *structure, uint32_t max_entities) {
     structure->scratch.memory = structure->shape.records.memory = &structure->store.memory;
     if (!store_init(&structure->store, max_entities)) return false;
@@ -11,10 +9,8 @@ bool structure_init(structure *structure, uint32_t max_entities) {
     return child_of != NULL;
 }
 
-void structure_trim(structure *structure) {
+void structure_trim_rest(structure *structure) {
     store *store = &structure->store;
-    VECTOR_EACH (table, &store->tables) table_tidy(store, *table);
-    slab_gather(store);
     VECTOR_EACH (members, &store->sparse) sparse_tidy(store, *members);
     VECTOR_EACH (observed, &structure->observed) {
         if ((*observed)->log.count) continue;
@@ -26,6 +22,11 @@ void structure_trim(structure *structure) {
     VECTOR_FREE(&store->memory, &structure->new_ids);
     VECTOR_FREE(&store->memory, &structure->new_rows);
     arena_free(&structure->scratch);
+}
+
+void structure_trim(structure *structure) {
+    VECTOR_EACH (table, &structure->store.tables) table_tidy(&structure->store, *table);
+    structure_trim_rest(structure);
 }
 
 void structure_free(structure *structure) {

@@ -72,6 +72,9 @@ static inline bool events_append(structure *structure, const bundle *bundle,
 /* Frees spare chunks and working memory. */
 void structure_trim(structure *structure);
 
+/* The same, but for what table_tidy does to the store's `tables`. */
+void structure_trim_rest(structure *structure);
+
 /* Ends a use of `scratch`. The memory is kept for the next use, unless the job has failed or the
  * world may need it for something else. */
 static inline void structure_end_scratch(structure *structure, bool succeeded) {

@@ -1,5 +1,6 @@
 #include "tick/tick.h"
 
+#include "storage/slab.h"
 #include "tick/handlers.h"
 #include "tick/idle.h"
 #include "tick/observers.h"
@@ -117,6 +118,7 @@ static uint32_t begin_tick(neap_world *world, uint64_t tick) {
         world->addon_hooks->begin_tick(world, tick);
     }
     sync_point(world, tick);
+    slab_gather(world_store(world));
     return 0;
 }
 
@@ -149,6 +151,18 @@ static void end_events(neap_world *world) {
     events_end_tick(&world->structure);
 }
 
+/* Tables take turns, since looking at thousands at once would hold a tick up. */
+static void trim(neap_world *world) {
+    store *store = world_store(world);
+    const size_t turn = world->time.tick % TRIM_INTERVAL;
+    for (size_t i = turn; i < store->tables.count; i += TRIM_INTERVAL)
+        table_tidy(store, store->tables.items[i]);
+    if (turn) return;
+    structure_trim_rest(&world->structure);
+    for (uint32_t i = 0; i < world->options.threads; i++)
+        command_buffer_trim(&store->memory, &world->contexts[i].buffer);
+}
+
 static void end_tick(neap_world *world) {
     world->time.unfinished.phase = NULL;
     world->time.tick++;
@@ -157,10 +171,8 @@ static void end_tick(neap_world *world) {
     world->stage.shared_cost = 0;
     if (world->structure.queues.count) end_events(world);
     collect_garbage(world);
-    if (world->time.tick % TRIM_INTERVAL) return;
-    structure_trim(&world->structure);
-    for (uint32_t i = 0; i < world->options.threads; i++)
-        command_buffer_trim(&world_store(world)->memory, &world->contexts[i].buffer);
+    slab_gather(world_store(world));
+    trim(world);
 }
 
 /* Nanoseconds so far, of which a step's are the difference. Its serial time is what no other thread

@@ -100,22 +100,32 @@ static int count_in_slabs(neap_world *world, neap_entity (*entities)[SMALL_TABLE
     return count;
 }
 
-static void many_small_tables_share_a_slab_until_most_have_grown(void **state) {
-    neap_world *world = *state;
-    static neap_entity entities[SMALL_TABLES][SMALL_TABLE_ROWS];
+/* It steps `ticks` after each table, and returns the bundle. */
+static uint32_t fill_small_tables(neap_world *world, neap_entity (*entities)[SMALL_TABLE_ROWS],
+                                  uint64_t ticks) {
     OK(neap_world_component(world, DATA(.name = "S", .shared = true,
                                         .fields = FIELDS({.name = "n", .type = NEAP_I32}))));
     const uint32_t bundle = BUNDLE({"A.n", NEAP_I32, NEAP_WRITE}, {"S.n", NEAP_I32, NEAP_WRITE});
     for (int32_t t = 0; t < SMALL_TABLES; t++) {
-        if (t == SMALL_TABLES / 2) {
-            OK(neap_world_step(world, 64));
-            assert_false(chunk_is_in_slab(table_of(world, entities[0][0])->chunks.items[0]));
-        }
         for (int32_t row = 0; row < SMALL_TABLE_ROWS; row++)
             OK(neap_world_spawn(world, bundle, (int32_t[]){t * row, t}, &entities[t][row]));
+        OK(neap_world_step(world, ticks));
     }
+    return bundle;
+}
+
+static void no_tick_pauses_to_gather_tables_that_came_a_few_at_a_time(void **state) {
+    static neap_entity entities[SMALL_TABLES][SMALL_TABLE_ROWS];
+    fill_small_tables(*state, entities, 2);
+    assert_int_equal(count_in_slabs(*state, entities), 0);
+}
+
+static void many_small_tables_share_a_slab_until_most_have_grown(void **state) {
+    neap_world *world = *state;
+    static neap_entity entities[SMALL_TABLES][SMALL_TABLE_ROWS];
+    const uint32_t bundle = fill_small_tables(world, entities, 0);
     const size_t before = neap_world_stats(world).memory;
-    OK(neap_world_step(world, 64));
+    OK(neap_world_step(world, 1));
     assert_int_equal(count_in_slabs(world, entities), SMALL_TABLES);
     assert_true(neap_world_stats(world).memory < before + before / 100);
     for (int32_t t = 0; t < 60; t++)
@@ -225,6 +235,7 @@ int main(void) {
         WORLD_TEST(a_first_chunk_starts_small_and_rows_survive_growth_and_removal),
         WORLD_TEST(wide_rows_get_short_chunks_whose_columns_start_on_a_line),
         WORLD_TEST(an_emptied_table_gives_its_chunks_back_over_time),
+        WORLD_TEST(no_tick_pauses_to_gather_tables_that_came_a_few_at_a_time),
         WORLD_TEST(many_small_tables_share_a_slab_until_most_have_grown),
         WORLD_TEST(passing_shared_values_leave_no_tables_behind),
         WORLD_TEST(every_watch_sees_the_same_across_a_rebase),
