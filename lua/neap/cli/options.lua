@@ -80,7 +80,7 @@ function options.folder(path)
   return nil, ("there is no folder '%s'; name one that `neap bake` wrote"):format(path)
 end
 
----A file to write.
+---A file to write, whose folder is made if it is missing.
 ---@param name string
 ---@param ... string the endings of which its name must have one
 ---@return fun(path: string): string?, string?
@@ -94,6 +94,7 @@ function options.output(name, ...)
     if not fits then return refuse(name, "a name that ends in " .. table.concat(endings, " or "), path) end
     if path == "" or disk.attributes(path, "mode") == "directory" then return refuse(name, "a file", path) end
     if path:find "%.lua$" then return refuse(name, "a file to write over, so no Lua script", path) end
+    files.make_parent(path)
     return paths.normal(path)
   end
 end

@@ -1,6 +1,7 @@
 -- A file of Chrome trace JSON, which worlds write to under the option `trace`.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local files = require "neap.base.files"
 local native = require "neap.base.native"
 local C = native.C
 
@@ -31,6 +32,7 @@ end
 function trace.open(path)
   local self = setmetatable({ path = errors.name(path, "a trace's path") }, Trace)
   blocks[self] = ffi.new("uint64_t[?]", math.ceil(tonumber(C.neap_trace_file_size()) / 8))
+  files.make_parent(path)
   check(self, C.neap_trace_file_open(file_of(self), path))
   return self
 end

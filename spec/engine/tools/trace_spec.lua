@@ -104,7 +104,7 @@ describe("a trace", function()
   end)
 
   it("says why it can't be written", function()
-    for path, cause in pairs { ["/dev/full"] = "No space left", [support.folder() .. "/no/t.json"] = "No such file" } do
+    for path, cause in pairs { ["/dev/full"] = "No space left", ["/dev/null/t.json"] = "Not a directory" } do
       local code, _, problems = support.neap("run", "samples/nbody.lua", "--ticks", 200, "--trace", path)
       assert.equal(1, code)
       assert.matches("can't write the trace " .. path .. ": " .. cause, problems, 1, true)

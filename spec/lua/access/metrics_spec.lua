@@ -65,7 +65,7 @@ describe("metrics", function()
   end)
 
   it("fail the run when the file can't be written", function()
-    for _, path in ipairs { "/dev/full", support.folder() .. "/absent/out.csv" } do
+    for _, path in ipairs { "/dev/full", "/dev/null/out.csv" } do
       local code, _, err = support.neap("run", script(DOUBLE), "--csv", path)
       assert.equal(1, code)
       assert.matches("can't write " .. path, err, 1, true)

@@ -100,7 +100,7 @@ describe("--plot", function()
       model(metric("m", "1") .. 'world:system { name = "s", run = function() io.open("ran", "w") end }')
       for _, command in ipairs { "run", "sweep" } do
         support.contains(exits(2, command, "--plot", "p.pdf"), "ends in .svg or .png")
-        support.contains(exits(1, command, "--plot", "none/p.svg"), "can't write none/p.svg")
+        support.contains(exits(1, command, "--plot", "/dev/null/p.svg"), "can't write /dev/null/p.svg")
         support.contains(exits(2, command, "--plot", "p.svg", "--csv", "p.svg"), "name the same file")
       end
       assert.is_nil(lfs.attributes(folder .. "/ran") or lfs.attributes(folder .. "/p.svg"))

@@ -107,7 +107,7 @@ describe("neap run", function()
 
   it("refuses options that can't work, before it runs", function()
     contains(select(2, exits(2, "run", VILLAGE, "--checkpoint=5")), "needs --save")
-    contains(select(2, exits(2, "run", VILLAGE, "--save", path .. "/below")), "there is no folder")
+    contains(select(2, exits(2, "run", VILLAGE, "--save", VILLAGE .. "/below")), "there is no folder")
     contains(select(2, exits(2, "run", VILLAGE, "--load", path)), "can't open")
     contains(select(2, exits(2, "run", VILLAGE, "--load", VILLAGE, "--seed=2")), "its own seed")
     contains(select(2, exits(1, "run", VILLAGE, "--load", VILLAGE)), "not a Neap save")

@@ -142,12 +142,24 @@ describe("tables", function()
     exits(1, "name one of a/mine, b/mine", neap("", "run", "model.lua", "--pack=a", "--pack=b", "--table=mine=-"))
   end)
 
+  it("and all other outputs go into folders that are made for them", function()
+    for command, options in pairs {
+      run = { "--csv=a/b/m.csv", "--table=people=c/p.csv", "--plot=d/p.svg", "--save=e/s.neap", "--trace=f/t.json" },
+      sweep = { "--csv=g/h/m.csv", "--table=people=i/p.csv", "--plot=j/p.svg" },
+    } do
+      assert.equal(0, (neap("", command, "model.lua", "--ticks=1", unpack(options))))
+      for _, option in ipairs(options) do
+        assert.is_true(lfs.attributes(folder .. "/" .. option:match "[^=]*$", "size") > 0)
+      end
+    end
+  end)
+
   it("refuse a wrong call before they touch a file", function()
     write("p.csv", "mine")
     for _, command in ipairs { "run", "sweep" } do
       local function call(...) return neap("", command, "model.lua", "--csv", "p.csv", ...) end
       exits(1, 'unknown table "poeple"; did you mean "people"', call("--table", "poeple=q.csv"))
-      exits(command == "run" and 1 or 2, "can't write absent/q.csv", call("--table", "people=absent/q.csv"))
+      exits(command == "run" and 1 or 2, "can't write p.csv/q.csv", call("--table", "people=p.csv/q.csv"))
       exits(2, "NAME=FILE", call("--table", "q.csv"))
       exits(2, "the same file", call("--table", "people=./p.csv"))
       exits(2, "twice", call("--table", "people=q.csv", "--table", "people=r.csv"))

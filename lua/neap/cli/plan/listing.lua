@@ -51,7 +51,7 @@ local function describe(entry, position, add, shows_all)
   detail("when", entry.when)
   if not entry.uses.order then detail("order", entry.order) end
   for _, key in ipairs(tables.sorted_keys(entry.uses)) do
-    detail(key, table.concat(entry.uses[key], ", "))
+    if key ~= "when" then detail(key, table.concat(entry.uses[key], ", ")) end
   end
   for _, wait in ipairs(groups.waits(entry)) do
     detail("waits for", wait.system .. ": " .. table.concat(wait.causes, "; "))
