@@ -125,14 +125,26 @@ static bool lacks_values(const saved_field *from) {
            may_narrow(from->type, from->now->type);
 }
 
+/* Whether a field has become a group or a list of records, or the reverse. */
+static bool has_changed_nesting(const schema *now, const char *name) {
+    const size_t length = strlen(name);
+    for (const field *f = now->fields; f < now->fields + now->field_count; f++) {
+        const size_t other = strlen(f->name);
+        if (strncmp(f->name, name, other < length ? other : length) == 0 &&
+            (other < length ? name[other] : f->name[length]) == '.')
+            return true;
+    }
+    return false;
+}
+
 static const field *destination(loader *loader, const saved_schema *saved, const source *first,
                                 const char **why) {
     const field *to = schema_field(loader->store, saved->now, first->name);
     if (first->is_replaced)
         *why = "as it was before a renamed field took its place";
-    else if (!to)
+    else if (!to && !has_changed_nesting(saved->now, first->name))
         *why = "which is no longer declared";
-    else if (widest(ELEMENT_TYPE(to)) != family(first->field))
+    else if (!to || widest(ELEMENT_TYPE(to)) != family(first->field))
         *why = "which has changed to a type that it doesn't convert to";
     else if (first->field->kept && !loader->source.whole &&
              !format_keeps(to->type, format_flags(to->schema)))

@@ -352,6 +352,18 @@ describe("a script that has changed", function()
     }, report)
   end)
 
+  it("reports a field that has gained or lost members as changed, and not as gone", function()
+    local _, report = migrate(
+      { bag = { "list", of = "string" }, home = { x = "f32" } },
+      { { bag = { "key" }, home = { x = 1 } } },
+      { bag = { "list", of = { name = "string" } }, home = "f32" }
+    )
+    assert.same({
+      "carried along: Thing.bag, which has changed to a type that it doesn't convert to",
+      "carried along: Thing.home.x, which has changed to a type that it doesn't convert to",
+    }, report)
+  end)
+
   it("converts numbers, and reports only those that don't fit", function()
     local loaded, report = migrate(
       { a = "f64", b = "u8", c = "bool" },
