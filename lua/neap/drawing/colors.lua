@@ -39,6 +39,16 @@ function colors.read(text, what)
   return { tonumber(red, 16), tonumber(green, 16), tonumber(blue, 16) }
 end
 
+---All the colours that have names.
+---@return neap.Color[]
+function colors.named()
+  local all = {}
+  for i, name in ipairs { "white", "black", unpack(DISTINCT) } do
+    all[i] = colors.read(name, "a colour")
+  end
+  return all
+end
+
 ---The name of one of a cycle of colours that are easy to tell apart.
 ---@param number integer from 1
 ---@return string

@@ -21,7 +21,7 @@ local values = require "neap.data.values"
 ---@field x neap.Channel?
 ---@field y neap.Channel?
 ---@field size neap.Channel? a mark's width, in the world's units
----@field color string|function|nil a colour, or what picks one from the palette
+---@field color string|function|nil a colour, what picks one from the palette, or a function that returns one
 ---@field palette table?
 ---@field range number[]? the values at the palette's two ends
 ---@field shape "circle"|"square"|nil
@@ -32,6 +32,7 @@ local values = require "neap.data.values"
 ---@field where string|string[]|nil
 
 ---@class neap.Layer: neap.Measurer
+---@field pack string? that declared it
 ---@field choices neap.Field? the enum or bool that it is coloured by
 ---@field spec neap.ViewSpec? kept only with that
 ---@field query table
@@ -44,6 +45,7 @@ local values = require "neap.data.values"
 ---@field undrawn table<integer, boolean>? the choices that a grid's palette leaves out
 ---@field stops neap.Color[] the colours that were named
 ---@field colors neap.Color[] for values evenly spaced over the range
+---@field picks table<string, integer>? the value for each colour that its function has returned
 ---@field range number[]?
 ---@field sized boolean
 ---@field square boolean
@@ -79,11 +81,39 @@ end]]
 -- A larger grid is drawn from every second cell, or every third, and so on.
 local MOST_CELLS_ALONG = 2048
 
-local function checked(value, key)
-  if type(value) ~= "number" and (value or key ~= "color") then
-    errors.fail("its %s returned %s, not a number", key, errors.show(value))
+-- Past this many, the colours that a function has returned are forgotten before the next picture.
+local MOST_KEPT_COLORS = 4096
+
+---The value that picks a colour which the layer's function has returned. Such colours take the place of the palette,
+---after the named ones, so that a film has those from its first frame.
+local function pick_color(layer, text)
+  if not (layer.picks and layer.picks[text]) then
+    local color = colors.read(text, "a text that its color returns")
+    if not layer.picks then
+      layer.picks, layer.stops, layer.colors = {}, { color }, colors.named()
+    end
+    layer.picks[text], layer.range = #layer.colors, { 0, #layer.colors }
+    table.insert(layer.colors, color)
   end
-  return value
+  return layer.picks[text]
+end
+
+---Gives the function through which the results of a layer's functions pass.
+local function checker(layer)
+  local color_type
+  return function(value, key)
+    local kind = type(value)
+    if key ~= "color" then
+      if kind ~= "number" then errors.fail("its %s returned %s, not a number", key, errors.show(value)) end
+    elseif value and kind ~= color_type then
+      if kind ~= "number" and kind ~= "string" then
+        errors.fail("its color returned %s, not a number or a colour", errors.show(value))
+      end
+      if color_type then errors.fail "its color returned both numbers and colours; return only one kind" end
+      color_type = kind
+    end
+    return kind == "string" and pick_color(layer, value) or value
+  end
 end
 
 ---@return neap.Field
@@ -249,7 +279,7 @@ function layers.make(state, spec)
   end
   layer.relation = spec.links and schemas.find(state, spec.links, "relation")
   local x, y, size = (spec.grid and mark_cells or mark_entities)(state, layer, spec, read)
-  local value = paint(state, layer, spec, read, codes)
+  local value, checked = paint(state, layer, spec, read, codes), checker(layer)
   if layer.relation then
     layer.links = links.make(state, layer.relation, { x, y, value, size }, spec, codes, checked)
   else
@@ -273,7 +303,7 @@ function layers.refresh(state, layer)
   local schema = layer.choices and layer.choices.owner
   if not schema or state.schemas[schema.name] == schema then return layer end
   local made = layers.make(state, assert(layer.spec))
-  made.who = layer.who
+  made.who, made.pack = layer.who, layer.pack
   return made
 end
 
@@ -307,6 +337,7 @@ end
 ---@param how neap.Gathering
 function layers.gather(state, layer, sheet, how)
   sheet.stride = 1
+  if #layer.colors > MOST_KEPT_COLORS then layer.picks = nil end
   if layer.links then
     return metrics.read_only(state, layer, function() links.gather(state, layer, sheet) end)
   end

@@ -16,7 +16,7 @@ local C = require("neap.base.native").C
 ---@field stride integer one of this many entities has a mark
 ---@field ids any those entities, if they were asked for
 ---@field extent any
----@field colors any
+---@field colors any what its brush points to
 
 ---@class neap.Scene
 ---@field state neap.State
@@ -52,11 +52,13 @@ end
 function scene.gather(self, list, how, hidden)
   ---@type any
   local all = empty_extent()
+  for i = #self.sheets, #list + 1, -1 do
+    self.sheets[i] = nil
+  end
   for i, declared in ipairs(list) do
     local layer, sheet = layers.refresh(self.state, declared), self.sheets[i]
     if not (sheet and sheet.layer == layer) then
       sheet = { layer = layer, room = 0, count = 0, stride = 1, extent = empty_extent() }
-      sheet.colors = colors.bytes(layer.colors)
     end
     list[i], self.sheets[i], sheet.count, sheet.stride = layer, sheet, 0, 1
     if not hidden[i] then
@@ -84,6 +86,7 @@ end
 ---thinned crowd are as small as all would be.
 ---@return any
 local function brush(layer, sheet, pixels_each)
+  sheet.colors = colors.bytes(layer.colors)
   local range = layer.range or { sheet.extent.low, sheet.extent.high }
   return ffi.new("neap_brush", {
     colors = sheet.colors,

@@ -47,6 +47,20 @@ end
 describe("a picture #nowindows", function()
   after_each(support.cleanup)
 
+  it("has the colours that a function returns", function()
+    local world = world_of({ x = 0.5, y = 0.5, name = "red" }, { x = 1.5, y = 0.5, name = "#123" })
+    world:camera { bounds = { 0, 0, 3, 1 }, width = 30 }
+    view(world, { size = 1, color = function(e) return tonumber(e.P.name) or e.P.name end })
+    assert.equal("#112233", draw(world).at(15, 5))
+    local last = world:spawn { P = { x = 2.5, y = 0.5, name = "#abcdef" } }
+    local image = draw(world)
+    assert.same({ "#f2545b", "#112233", "#abcdef" }, { image.at(5, 5), image.at(15, 5), image.at(25, 5) })
+    for name, message in pairs { gren = 'did you mean "green"', ["1"] = "both numbers and colours" } do
+      world:set(last, "P", { name = name })
+      support.fails(function() draw(world) end, message)
+    end
+  end)
+
   it("has a square for each cell of a grid, but for those that are given no colour", function()
     local world = support.world()
     world:grid("Map", { heat = "f32", wall = "bool" }, { size = { 4, 2, 2 } })
@@ -254,7 +268,7 @@ describe("a film #nowindows", function()
 
   it("and a picture are refused before the run if they can't be written", function()
     assert.equal(2, (run("--film", "f.mp4")))
-    local code, _, err = run("--picture", support.folder() .. "/absent/p.png")
+    local code, _, err = run("--picture", "/dev/null/p.png")
     assert.equal(1, code)
     assert.matches("can't write", err)
   end)
