@@ -16,6 +16,7 @@ local values = require "neap.data.values"
 
 ---@class neap.DataTable
 ---@field who string
+---@field pack string? that declared it
 ---@field where string?
 ---@field sources { name: string?, path: string?, call: function? }[]
 ---@field query table

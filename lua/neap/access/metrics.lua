@@ -105,6 +105,18 @@ function metrics.add(state, metric)
   return list[#list]
 end
 
+---Removes a pack's metrics. The others keep their names.
+---@param state neap.State
+---@param pack string
+function metrics.remove_of(state, pack)
+  for i = #(state.metrics or {}), 1, -1 do
+    if state.metrics[i].pack == pack then table.remove(state.metrics, i) end
+  end
+  for column, metric in pairs(state.metric_names or {}) do
+    if metric.pack == pack then state.metric_names[column] = nil end
+  end
+end
+
 ---The names of all the metrics' columns, in order.
 ---@param state neap.State
 ---@return string[]

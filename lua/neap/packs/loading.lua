@@ -4,6 +4,7 @@ local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local libraries = require "neap.packs.libraries"
+local metrics = require "neap.access.metrics"
 local native = require "neap.base.native"
 local patches = require "neap.packs.patches"
 local queries = require "neap.access.queries"
@@ -20,6 +21,7 @@ local C = native.C
 ---@field order neap.Pack[] the same, as they were loaded
 ---@field unfinished neap.Pack[] those whose `finalize` has yet to run
 ---@field setups table<function, neap.Pack> the pack of each setup
+---@field hooks table<function, string> the name of the pack that gave each to `on_load` or `on_close`
 ---@field prefabs table<string, neap.Pack> which declared each; it may since have been unloaded
 ---@field scripts table<string, string> the pack's name for each file that has declared anything
 
@@ -62,12 +64,46 @@ local function credit(state, pack, message)
   return message
 end
 
----Removes a pack's patches, systems, tasks, pending setups and kernels, even if an observer's `exit` fails.
+---Removes the hooks that a pack gave from a list, and returns them.
+local function take_hooks(state, list, name)
+  local taken = {}
+  for i = #list, 1, -1 do
+    if state.packs.hooks[list[i]] == name then table.insert(taken, 1, table.remove(list, i)) end
+  end
+  return taken
+end
+
+---Removes a pack's metrics, tables, views and hooks. Its `on_close` is called, as this is its last chance.
+---@return any problem the first failure of that
+local function remove_watchers(state, name)
+  local first
+  for _, hook in ipairs(take_hooks(state, state.closers, name)) do
+    if state.started and state.handle then
+      local ok, problem = pcall(current.call, state, { deadlines = current.SETUP_DEADLINES }, hook, state.world)
+      if not ok then first = first or problem end
+    end
+  end
+  take_hooks(state, state.load_hooks or {}, name)
+  for hook, owner in pairs(state.packs.hooks) do
+    if owner == name then state.packs.hooks[hook] = nil end
+  end
+  metrics.remove_of(state, name)
+  for key, declared in pairs(state.data_tables or {}) do
+    if declared.pack == name then state.data_tables[key] = nil end
+  end
+  for i = #(state.layers or {}), 1, -1 do
+    if state.layers[i].pack == name then table.remove(state.layers, i) end
+  end
+  state.layers = state.layers and state.layers[1] and state.layers
+  return first
+end
+
+---Removes all of a pack's code, even if its `on_close` or an observer's `exit` fails.
 ---@param state neap.State
 ---@param name string
 ---@return any problem the first such failure
 function loading.remove(state, name)
-  local packs, before, first = state.packs, ffi.new("size_t[1]", 2 ^ 53), nil
+  local packs, before, first = state.packs, ffi.new("size_t[1]", 2 ^ 53), remove_watchers(state, name)
   local pack = packs.loaded[name]
   if pack then patches.remove_of(state, name) end
   while state.handle do

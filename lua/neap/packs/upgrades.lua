@@ -37,7 +37,10 @@ function upgrades.add_due(state, pack, is_new, due)
   migrated[pack.name] = #due == count and versions.is_later(pack.version, had) and pack.version or had
 end
 
----For a pack that comes after a load.
+---How to bring the data of an absent pack up to date.
+upgrades.ADVICE = "save, and load that into a new world that has the pack; world:reload upgrades a pack that is loaded"
+
+---For a pack that comes after a load, or comes back after it was unloaded.
 ---@param state neap.State
 ---@param pack neap.Pack
 ---@return string? problem
@@ -45,8 +48,8 @@ function upgrades.check_late(state, pack)
   local had = state.origin.migrated[pack.name]
   for _, migration in ipairs(had and pack.migrations or {}) do
     if versions.is_later(migration.version, had) then
-      local problem = "the data that was loaded is of its version %s, and needs migration %s; load the pack first"
-      return problem:format(had, migration.version)
+      local problem = "the world's data is of its version %s, and needs migration %s; %s"
+      return problem:format(had, migration.version, upgrades.ADVICE)
     end
   end
 end

@@ -132,7 +132,7 @@ return function(options)
   state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
   state.patches = { system = {}, prefab = {}, billed = {} }
   local setups = setmetatable({}, { __mode = "k" })
-  state.packs = { loaded = {}, order = {}, unfinished = {}, setups = setups, prefabs = {}, scripts = {} }
+  state.packs = { loaded = {}, order = {}, unfinished = {}, setups = setups, hooks = {}, prefabs = {}, scripts = {} }
   state.phases, state.undone_by = {}, options.on_error == "disable" and {} or nil
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
   state.options, state.res = tables.shallow(options), views.world_resources(state)

@@ -50,7 +50,7 @@ function World:table(name, fields)
   for _, source in ipairs(declared.sources) do
     source.call = variables.adopt(state, ("%s of %s"):format(source.name, who), source.call, true)
   end
-  state.data_tables, all[name] = all, declared
+  state.data_tables, all[name], declared.pack = all, declared, state.pack
 end
 
 ---Defines a layer of the picture, over those before it.
@@ -63,7 +63,7 @@ function World:view(spec)
     spec[key] = variables.adopt(state, ("%s of %s"):format(key, label), value, true)
   end
   local layer = require("neap.drawing.layers").make(state, spec)
-  state.layers = state.layers or {}
+  state.layers, layer.pack = state.layers or {}, state.pack
   state.layers[#state.layers + 1] = layer
 end
 

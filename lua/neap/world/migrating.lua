@@ -31,7 +31,8 @@ function World:migrate(number, body)
   errors.expect(body, "function", "a migration")
   local pack = state.pack or ""
   if number > (state.origin.versions[pack] or number) then
-    errors.fail("the data that was loaded has not had migration %d; declare this before the load", number)
+    local advice = state.pack and upgrades.ADVICE or "declare this before the load"
+    errors.fail("the data that was loaded has not had migration %d; %s", number, advice)
   end
   local list = tables.shallow(state.migrations and state.migrations[pack] or {})
   for _, other in ipairs(list) do

@@ -114,7 +114,7 @@ function World:reload_pack(name, path)
   pack.library = library or pack.library
 end
 
----Undoes a pack's patches, then removes the systems that it declared and those that still run its
+---Calls a pack's `on_close`, and removes its patches, metrics, tables, views and systems, and those that still run its
 ---kernels. Its data stays. Each patched key goes back unless a later patch has changed it, and a patch stays if the
 ---result would be refused. A `before` or `after` that names a removed system needs a `?`. If the pack is loaded
 ---again, its setups don't run on the data that was kept.

@@ -284,15 +284,24 @@ function resuming.take_setup(state, setup)
   return state.origin.packs[pack.name] == nil
 end
 
----Notes that the data of a pack which is being unloaded has what its setups made, as a save's would.
+---Notes, as a save would, that the data of a pack which is being unloaded has what its setups made, and is of this
+---version.
 ---@param state neap.State
 ---@param name string
 function resuming.note_unloading(state, name)
-  local pack = state.packs.loaded[name]
+  local pack, own = state.packs.loaded[name], state.origin
   setups.take_out(state, name)
-  for _, setup in ipairs(state.pack_setups or {}) do
-    if pack and state.packs.setups[setup] == pack then state.origin.packs[name] = pack.version end
+  if not pack or pack.standard then return end
+  local function has_setup(list)
+    for _, setup in ipairs(list) do
+      if state.packs.setups[setup] == pack then return true end
+    end
   end
+  local has_data = (state.started or state.has_loaded) and not has_setup(state.setups)
+  if not (has_data or has_setup(state.pack_setups or {})) then return end
+  local numbered = state.migrations and state.migrations[name]
+  own.packs[name], own.migrated[name] = pack.version, own.migrated[name] or pack.version
+  own.versions[name] = own.versions[name] or numbered and numbered[#numbered].number or 0
 end
 
 ---Leaves pending only the setups of those packs.

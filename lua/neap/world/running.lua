@@ -230,7 +230,8 @@ end
 function World:on_close(body)
   local state = states.idle(self, "on_close")
   errors.expect(body, "function", "what on_close runs")
-  state.closers[#state.closers + 1] = variables.adopt(state, variables.numbered(state, "on_close"), body, true)
+  body = variables.adopt(state, variables.numbered(state, "on_close"), body, true)
+  state.closers[#state.closers + 1], state.packs.hooks[body] = body, state.pack
 end
 
 ---Runs what on_close was given and the observers' `exit`, then stops the threads and frees the world,

@@ -308,8 +308,9 @@ end
 function World:on_load(body)
   local state = states.idle(self, "on_load")
   errors.expect(body, "function", "what on_load runs")
-  state.load_hooks = state.load_hooks or {}
-  table.insert(state.load_hooks, variables.adopt(state, variables.numbered(state, "on_load"), body, true))
+  body = variables.adopt(state, variables.numbered(state, "on_load"), body, true)
+  state.load_hooks, state.packs.hooks[body] = state.load_hooks or {}, state.pack
+  table.insert(state.load_hooks, body)
 end
 
 return saving

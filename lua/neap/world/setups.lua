@@ -14,6 +14,10 @@ local setups = {}
 
 local AS_SETUP, OTHER, ABSENT = { deadlines = current.SETUP_DEADLINES }, "(other)", "absent"
 
+-- The tables of the state that declaring adds to.
+local DECLARATIONS =
+  { "declared", "tasks", "templates", "schemas", "metrics", "data_tables", "layers", "load_hooks", "closers" }
+
 ---The pack whose setup has declared something, or nil for the script.
 local function owner_of(name) return (name:match "^(.-)/") end
 
@@ -32,7 +36,7 @@ end
 ---@param setup function
 function setups.run(state, setup)
   local before, pack = {}, state.packs.setups[setup]
-  for _, kind in ipairs { "declared", "tasks", "templates", "schemas" } do
+  for _, kind in ipairs(DECLARATIONS) do
     before[kind] = tables.shallow(state[kind] or {})
   end
   local outer = state.variables.is_setting_up

@@ -26,6 +26,36 @@ local WRAP = [[world:patch("work", function(spec)
   %s
 end)]]
 
+describe("a pack that is unloaded", function()
+  after_each(support.cleanup)
+
+  local WATCHERS = [[
+    world:metric("units", { count = "Unit" })
+    world:table("units", { "Unit" })
+    world:view { x = "Unit.hp", y = 0 }
+    world:on_load(function() world.res.Log.text = "loaded " .. world.res.Log.text end)
+    world:on_close(function() world.res.Log.text = "closed" end)]]
+
+  for where, code in pairs { declare = WATCHERS, setup = "world:setup(function() " .. WATCHERS .. " end)" } do
+    it(("takes along the metrics, tables, views and hooks of its %s, and has them again"):format(where), function()
+      local root = support.folder()
+      local world = support.world { pack_path = { root } }:use(support.write(root .. "/game.lua", GAME))
+      local mod = kit.mod(root, "a", code)
+      for _ = 1, 2 do
+        world:pack(mod)
+        world:start()
+        world.res.Log.text = "once"
+        world:restore(world:snapshot())
+        assert.same({ { units = 0 }, "loaded once" }, { world:measure(), world.res.Log.text })
+        world:unload_pack "a"
+        world:restore(world:snapshot())
+        assert.same({ {}, "closed" }, { world:measure(), world.res.Log.text })
+        support.fails(function() world:picture(root .. "/p.png") end, "nothing to draw")
+      end
+    end)
+  end
+end)
+
 describe("a patch", function()
   local root, game
 

@@ -133,7 +133,22 @@ describe("a pack's data", function()
       modded("a"):save(path)
       pack("a", "2", STEPS)
       local world = reopen()
-      fails(function() world:pack "a" end, "version 1.1", "migration 1.9", "load the pack first")
+      fails(function() world:pack "a" end, "version 1.1", "migration 1.9", "a new world that has the pack")
+    end)
+
+    it("keeps its version while the pack is unloaded, so that no migration is skipped or run twice", function()
+      local NUMBERED = [[declare = function(world) for n = 1, %d do world:migrate(n, say("#" .. n)) end end, ]]
+      pack("a", "1.1", NUMBERED:format(1))
+      local world = modded "a"
+      world:step()
+      world:unload_pack "a"
+      pack("a", "2", STEPS)
+      fails(function() world:pack "a" end, "version 1.1", "migration 1.9")
+      pack("a", "1.1", NUMBERED:format(2))
+      fails(function() world:pack "a" end, "has not had migration 2")
+      world:save(path)
+      pack("a", "2", NUMBERED:format(2) .. STEPS)
+      assert.equal("#2 1.9 1.10 ", reopen("a").res.Log.text)
     end)
 
     it("needs versions that the pack has reached, and functions", function()
