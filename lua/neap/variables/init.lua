@@ -18,6 +18,7 @@ local tables = require "neap.base.tables"
 ---@field is_dirty boolean? they had changed when the outermost began
 ---@field is_redeclaring boolean? what is being declared has its roots already
 ---@field is_setting_up boolean?
+---@field has_forgotten boolean? a pack was unloaded since the baseline was taken
 ---@field is_suspended boolean? new code is being loaded for another state, so the baseline stays
 
 ---@class neap.State
@@ -144,7 +145,7 @@ function variables.take_baseline(state)
       end
     end
   end
-  self.baseline = baseline.new()
+  self.baseline, self.has_forgotten = baseline.new(), nil
   baseline.extend(self.baseline, roots, state.hosts or {})
   table.sort(late, function(a, b) return a.module.late < b.module.late end)
   for _, each in ipairs(late) do
@@ -189,7 +190,15 @@ function variables.forget_pack(state, pack)
   for id, root in pairs(self.roots) do
     if root.group == group then self.roots[id] = nil end
   end
-  self.counts[group] = nil
+  self.counts[group], self.has_forgotten = nil, true
+end
+
+---Has the variables of the packs that were unloaded be carried from now on.
+---@param state neap.State
+function variables.carry_forgotten(state)
+  local self = state.variables
+  if not self.has_forgotten or self.depth > 0 then return end
+  require("neap.variables.transfer").rebase(state, variables.take_baseline)
 end
 
 local function finish(state, self, ok, ...)

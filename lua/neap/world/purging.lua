@@ -27,6 +27,7 @@ local function group_of(name)
 end
 
 local function drop_variables(state, group, report)
+  variables.carry_forgotten(state)
   local base, kept = state.variables.baseline, {}
   for _, name in ipairs(base.carried) do
     if group and group_of(name) ~= group then
@@ -119,6 +120,10 @@ end
 ---@param pack string
 ---@return string[] report
 function purging.pack(state, pack)
+  if state.pack_data and state.pack_data[pack] and not state.packs.loaded[pack] then
+    local line = 'skipped: the pack "%s", whose data is still declared; save, and purge in a new world without it'
+    return { line:format(pack) }
+  end
   if state.origin.packs[pack] and not state.origin.data[pack] and not state.packs.loaded[pack] then
     local line = 'skipped: the pack "%s", as this save doesn\'t say which data is its; world:purge() drops all'
     return { line:format(pack) }

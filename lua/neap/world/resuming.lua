@@ -301,6 +301,7 @@ function resuming.note_unloading(state, name)
   if not (has_data or has_setup(state.pack_setups or {})) then return end
   local numbered = state.migrations and state.migrations[name]
   own.packs[name], own.migrated[name] = pack.version, own.migrated[name] or pack.version
+  own.data[name] = pack_data.all(state)[name]
   own.versions[name] = own.versions[name] or numbered and numbered[#numbered].number or 0
 end
 

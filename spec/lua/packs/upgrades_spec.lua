@@ -40,6 +40,25 @@ describe("a pack's data", function()
     return world, report
   end
 
+  it("keeps its variables while it is unloaded, and is new once it has been purged", function()
+    local declare = [[declare = function(world)
+      local runs = 0
+      world:setup(say "setup")
+      world:system { name = "count", run = function() runs = runs + 1 end }
+      world:metric("runs", function() return runs end)
+    end]]
+    pack("a", "1", declare)
+    local world = modded "a"
+    world:step(2)
+    for _, expected in ipairs { { 3, "setup " }, { 1, "setup setup ", purged = true } } do
+      world:unload_pack "a"
+      if expected.purged then assert.matches("dropped: variable runs", table.concat(world:purge "a")) end
+      world:pack "a"
+      world:step()
+      assert.same({ unpack(expected) }, { world:measure().runs, world.res.Log.text })
+    end
+  end)
+
   describe("under migrate", function()
     local STEPS = [[migrate = { ["1.1"] = say "1.1", ["1.10"] = say "1.10", ["1.9"] = say "1.9" }]]
 

@@ -241,7 +241,7 @@ describe("setups", function()
     check(with, 4, 3)
   end)
 
-  it("of a pack don't run again on the data that unloading it kept, unless that is purged", function()
+  it("of a pack don't run again on the data that unloading it kept, which a purge leaves too", function()
     local folder = support.folder "camps"
     support.write(
       folder .. "/pack.lua",
@@ -261,7 +261,7 @@ describe("setups", function()
       assert.same({ 1, 1 }, { world:count { with = { "Camp" } }, world:get(1, "Camp").n })
       world:unload_pack "camps"
     end
-    world:purge "camps"
+    assert.matches("still declared", world:purge("camps")[1])
     world:pack(folder)
     world:step()
     assert.equal(1, world:count { with = { "Camp" } })
