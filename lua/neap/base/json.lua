@@ -18,21 +18,25 @@ function json.object(map) return setmetatable(map, OBJECT) end
 ---Stands for null in a list.
 json.NULL = cjson.null
 
-local function encode(value)
+---@param value any
+---@param is_latin boolean? a byte that is not UTF-8 becomes the character with its number, and not the text \xNN
+---@return string
+local function encode(value, is_latin)
   if type(value) == "number" then
     return math.abs(value) < math.huge and text.number(value) or '"' .. text.number(value) .. '"'
   end
+  if type(value) == "string" and is_latin then return text.as_utf8(cjson.encode(value), "\\u%04x") end
   if type(value) == "string" then return cjson.encode(text.as_utf8(value, "\\x%02x")) end
   if type(value) ~= "table" then return cjson.encode(value) end
   local parts = {}
   if value[1] ~= nil or next(value) == nil and getmetatable(value) ~= OBJECT then
     for i = 1, #value do
-      parts[i] = encode(value[i])
+      parts[i] = encode(value[i], is_latin)
     end
     return "[" .. table.concat(parts, ", ") .. "]"
   end
   for i, key in ipairs(tables.sorted_keys(value)) do
-    parts[i] = encode(key) .. ": " .. encode(value[key])
+    parts[i] = encode(key, is_latin) .. ": " .. encode(value[key], is_latin)
   end
   return "{" .. table.concat(parts, ", ") .. "}"
 end

@@ -131,7 +131,7 @@ describe("a CSV file", function()
   end)
 
   it("gives back the names that Neap guarded from a spreadsheet", function()
-    local rows, names = read(table.concat(require("neap.base.csv").cells { "-x", "=y" }, ",") .. "\n1,2\n")
+    local rows, names = read(require("neap.base.csv").line { "-x", "=y" } .. "1,2\n")
     assert.same({ { ["-x"] = 1, ["=y"] = 2 } }, rows)
     assert.same({ "-x", "=y" }, names)
   end)

@@ -17,7 +17,7 @@ end
 function plan_json.render(entries)
   local lines = {}
   for i, entry in ipairs(entries) do
-    lines[i] = "\n  " .. json.encode(prepare(entry))
+    lines[i] = "\n  " .. json.encode(prepare(entry), true)
   end
   return '{"systems": [' .. table.concat(lines, ",") .. "\n]}\n"
 end
