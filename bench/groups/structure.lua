@@ -7,6 +7,13 @@ local function replace(e, ctx)
   ctx:despawn(e.id)
 end
 
+local function replace_in_steps(e, ctx)
+  local p, v, id = e.Position, e.Velocity, ctx:spawn {}
+  ctx:add(id, "Position", { x = p.x + v.x, y = p.y + v.y })
+  ctx:add(id, "Velocity", { x = v.x, y = v.y })
+  ctx:despawn(e.id)
+end
+
 local function measure_turnover(bench, label, system, at_least)
   local world, peer = bench.movers(TURNOVER, { compile = system.compile }), bench.peer(TURNOVER)
   world:pack(bench.library "turnover")
@@ -79,6 +86,8 @@ return function(bench)
   measure_turnover(bench, "kernel", { name = "replace", kernel = "turnover.replace" }, 4)
   measure_turnover(bench, "Lua", { name = "replace", read = read, each = replace, compile = false }, 1)
   measure_turnover(bench, "compiled Lua", { name = "replace", read = read, each = replace, compile = true }, 1)
+  local in_steps = { name = "replace", read = read, each = replace_in_steps, compile = true }
+  measure_turnover(bench, "compiled Lua, an empty spawn and two adds", in_steps, 1)
   measure_toggling(bench, "add and remove on every second of 1M", 1, { at_least = 1 })
   measure_toggling(bench, "the same on another half each tick", 5)
 end

@@ -160,6 +160,8 @@ bool context_command(context *context, uint32_t row, command_kind kind, neap_ent
     stream *stream = kind == COMMAND_EMIT ? &context->buffer.events : &context->buffer.changes;
     const uint32_t run_row = context->slice.first + row, id = bundle ? bundle->id : 0;
     const size_t size = values ? bundle->size : 0;
+    if (is_placeholder(entity) && (kind == COMMAND_SET || kind == COMMAND_ADD))
+        context->range->changes_spawns = true;
     /* Passing a command to a function costs more than writing it here. */
     if (stream_has_room(stream, values, size))
         stream_put(stream, (command){run_row, kind, id, entity, 0}, values, size);

@@ -118,7 +118,7 @@ static inline void context_begin_batch(context *context, run *run, command_range
     range->events = (interval){events, events};
     range->output = (interval){0};
     range->spawns = 0;
-    range->has_requests = range->has_summary = false;
+    range->has_requests = range->changes_spawns = range->has_summary = false;
 }
 
 /* Call context_end_slice after each slice. It resets what the slice used. */

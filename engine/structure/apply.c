@@ -3,10 +3,16 @@
 #include "storage/value.h"
 #include "structure/bulk.h"
 #include "structure/despawn.h"
+#include "structure/fold.h"
 #include "structure/move.h"
 #include "structure/parallel.h"
 #include "structure/spawn.h"
 #include "structure/structure.h"
+#include "structure/summary.h"
+
+enum {
+    FIRST_SPAWNS = 32
+};
 
 /* Where shared values choose the table, each row has to be placed by itself. */
 static bool spawn_singly(structure *structure, bundle *bundle, spawn_values values,
@@ -89,9 +95,11 @@ static bool apply_link(structure *structure, const command_queue *commands,
     return true;
 }
 
-static bool apply_one(structure *structure, const command_queue *commands,
-                      const command_buffer *buffer, const command *command) {
-    const neap_entity entity = placeholder_resolve(structure, commands, command->entity);
+static bool apply_one(structure *structure, const command_cursor *cursor, const command *command) {
+    const command_queue *commands = cursor->commands;
+    const command_buffer *buffer = cursor->buffer;
+    const neap_entity entity =
+        placeholder_resolve_near(structure, commands, command->entity, cursor->next_id);
     const place place = store_locate(&structure->store, entity);
     if (!place.chunk) {
         structure->dropped++;
@@ -116,8 +124,7 @@ static bool continues(const command *first, size_t count, const command *next) {
 
 static bool apply_next(structure *structure, command_cursor *cursor) {
     const command *first = cursor->next++;
-    if (first->kind != COMMAND_SPAWN)
-        return apply_one(structure, cursor->commands, cursor->buffer, first);
+    if (first->kind != COMMAND_SPAWN) return apply_one(structure, cursor, first);
     size_t count = first->entity;
     while (cursor->next < cursor->end && continues(first, count, cursor->next))
         count += cursor->next++->entity;
@@ -125,6 +132,12 @@ static bool apply_next(structure *structure, command_cursor *cursor) {
     cursor->next_id += count;
     return apply_spawns(structure, cursor->buffer, first, count,
                         structure->new_ids.items + cursor->next_id - count);
+}
+
+static inline bool apply_sequence(structure *structure, command_cursor *cursor) {
+    return bulk_despawn(structure, cursor) || bulk_change(structure, cursor) ||
+           (structure->store.sparse.count && bulk_sparse(structure, cursor)) ||
+           apply_next(structure, cursor);
 }
 
 static bool apply_serially(structure *structure, const command_queue *commands, size_t begin,
@@ -136,16 +149,40 @@ static bool apply_serially(structure *structure, const command_queue *commands, 
                              .ranges_end = ranges + end,
                              .next_id = commands->first_id + ranges[begin].spawns_before};
     bool applied = true;
-    while (cursor_refill(&cursor))
-        if (!bulk_despawn(structure, &cursor) && !bulk_change(structure, &cursor) &&
-            !(structure->store.sparse.count && bulk_sparse(structure, &cursor)))
-            applied &= apply_next(structure, &cursor);
+    while (cursor_refill(&cursor)) applied &= apply_sequence(structure, &cursor);
+    return applied;
+}
+
+/* Applies the commands up to the first few spawns and cuts them off their ranges. That makes the
+ * tables which the later spawns most likely pass through, so that those can be folded. */
+static bool apply_first_and_fold(structure *structure, const command_queue *commands) {
+    command_range *range = commands->ranges.items;
+    command_cursor cursor = {.commands = commands,
+                             .next_range = range,
+                             .ranges_end = range + commands->ranges.count,
+                             .next_id = commands->first_id};
+    bool applied = true;
+    placeholders_prepare(structure, commands);
+    while (cursor.next_id < commands->first_id + FIRST_SPAWNS && cursor_refill(&cursor))
+        applied &= apply_sequence(structure, &cursor);
+    const size_t spawned = cursor.next_id - commands->first_id;
+    for (; range + 1 < cursor.next_range; range++) {
+        range->changes.begin = range->changes.end;
+        range->spawns_before = spawned;
+        range->spawns = 0;
+    }
+    range->changes.begin = range->changes.end - (size_t)(cursor.end - cursor.next);
+    range->spawns -= spawned - range->spawns_before;
+    range->spawns_before = spawned;
+    if (range->has_summary) summary_redo(range);
+    (void)fold_spawns(structure, commands, range);
     return applied;
 }
 
 bool apply_commands(structure *structure, const command_queue *commands) {
     const size_t count = commands->ranges.count;
-    bool applied = true;
+    bool applied =
+        !fold_spawns(structure, commands, NULL) || apply_first_and_fold(structure, commands);
     size_t done = 0;
     for (size_t begin = 0, end; count > 1 && begin < count; begin = end) {
         segment segment;

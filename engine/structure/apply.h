@@ -1,4 +1,5 @@
-/* Applying a run's commands, with the result of making each call in turn. Many commands of the
+/* Applying a run's commands, with the result of making each call in turn. Changes to a fresh
+ * spawn are first folded into it (fold.h). Many commands of the
  * usual kinds are applied in parallel (parallel.h), like ones a column at a time (bulk.h), and the
  * rest singly. */
 #pragma once

@@ -92,17 +92,24 @@ static bool grow_staging(memory *memory, staging *staging, const bundle *bundle,
     return true;
 }
 
-staging *command_buffer_spawn(memory *memory, command_buffer *buffer, uint32_t row,
-                              const bundle *bundle, size_t count) {
+staging *command_buffer_reserve(memory *memory, command_buffer *buffer, const bundle *bundle,
+                                size_t count) {
     staging *staging = find_staging(memory, buffer, bundle);
     if (!staging) return NULL;
     const size_t rows = staging->rows + count;
     if ((rows > staging->capacity && !grow_staging(memory, staging, bundle, rows)) ||
-        (!staging->rows && !VECTOR_PUSH(memory, &buffer->staged, bundle->id)) ||
-        !VECTOR_PUSH(memory, &buffer->changes.commands,
-                     (command){row, COMMAND_SPAWN, bundle->id, count, staging->rows}))
+        (!staging->rows && !VECTOR_PUSH(memory, &buffer->staged, bundle->id)))
         return NULL;
-    staging->rows = rows;
+    return staging;
+}
+
+staging *command_buffer_spawn(memory *memory, command_buffer *buffer, uint32_t row,
+                              const bundle *bundle, size_t count) {
+    staging *staging = command_buffer_reserve(memory, buffer, bundle, count);
+    if (!staging || !VECTOR_PUSH(memory, &buffer->changes.commands,
+                                 (command){row, COMMAND_SPAWN, bundle->id, count, staging->rows}))
+        return NULL;
+    staging->rows += count;
     return staging;
 }
 

@@ -98,6 +98,7 @@ typedef struct command_range {
     size_t spawns;
     size_t spawns_before; /* in the run's earlier ranges; set when their ids are taken */
     bool has_requests;    /* for tasks */
+    bool changes_spawns;  /* a set or an add was seen to be for a placeholder: see fold.h */
     bool has_summary;
     command_summary summary;
 } command_range;
@@ -141,6 +142,10 @@ static inline bool is_placeholder(neap_entity entity) {
 enum {
     CHECKED_TYPES = 1 << NEAP_ENTITY | 1 << NEAP_ENUM | 1 << NEAP_LIST
 };
+
+static inline bool field_holds_entities(const field *field) {
+    return field->type == NEAP_ENTITY || field->kind.type == NEAP_ENTITY;
+}
 
 /* Sets the error for a placeholder that is used outside its run, and returns false. */
 bool placeholder_refuse(neap_error *error);
@@ -200,6 +205,10 @@ bool stream_push(memory *memory, stream *stream, command command, const void *va
 
 /* Puts the commands from `begin` on, all of `rows`, in (row, call) order. */
 bool stream_sort(arena *scratch, stream *stream, size_t begin, span rows);
+
+/* Makes room for `count` more rows in the bundle's staging. */
+staging *command_buffer_reserve(memory *memory, command_buffer *buffer, const bundle *bundle,
+                                size_t count);
 
 /* Adds `count` rows to the bundle's staging, for the caller to fill, and a command to spawn them.
  */

@@ -8,7 +8,8 @@
 #define UNLISTED UINT32_MAX
 
 enum {
-    GRAIN = 4096 /* spawns or records */
+    GRAIN = 4096, /* spawns or records */
+    NEAR = 8      /* spawns */
 };
 
 bool placeholders_take_ids(structure *structure, command_queue *commands) {
@@ -64,16 +65,20 @@ void placeholders_prepare(structure *structure, const command_queue *commands) {
 }
 
 /* The ids are in (row, call) order, so a placeholder's is `call` past the first of its row. */
-neap_entity placeholder_resolve(structure *structure, const command_queue *commands,
-                                neap_entity entity) {
+neap_entity placeholder_resolve_near(structure *structure, const command_queue *commands,
+                                     neap_entity entity, size_t next_id) {
     if (entity >> PLACEHOLDER_BITS != commands->tag) return entity;
     const uint64_t bits = placeholder_row_and_call(entity, commands->offset);
     const uint64_t row = bits >> commands->call_bits;
     const uint32_t *rows = structure->new_rows.items;
     placeholders_prepare(structure, commands);
     const size_t end = commands->first_id + commands->spawns;
-    size_t low = commands->first_id;
-    for (size_t high = end; low < high;) {
+    size_t low = commands->first_id, high = end;
+    if (next_id >= low + NEAR && rows[next_id - NEAR] < row && row <= rows[next_id - 1]) {
+        low = next_id - NEAR + 1;
+        high = next_id - 1;
+    }
+    while (low < high) {
         const size_t middle = low + (high - low) / 2;
         if (rows[middle] < row)
             low = middle + 1;
@@ -130,10 +135,6 @@ static void resolve_values(structure *structure, const command_queue *commands, 
         resolve_list(structure, commands, field, (neap_list *)values + i);
 }
 
-static bool holds_entities(const field *field) {
-    return field->type == NEAP_ENTITY || field->kind.type == NEAP_ENTITY;
-}
-
 void placeholders_resolve_command(structure *structure, const command_queue *commands,
                                   const command_buffer *buffer, const command *command,
                                   size_t count) {
@@ -141,7 +142,7 @@ void placeholders_resolve_command(structure *structure, const command_queue *com
     if (!(bundle->types >> NEAP_ENTITY & 1)) return;
     for (uint32_t i = 0; i < bundle->member_count; i++) {
         const field *field = bundle->members[i].field;
-        if (!holds_entities(field)) continue;
+        if (!field_holds_entities(field)) continue;
         uint8_t *values = command_values(buffer, &buffer->changes, command, bundle, i);
         resolve_values(structure, commands, field, values, count);
     }
@@ -152,7 +153,7 @@ static void resolve_records(void *user, uint32_t part, size_t begin, size_t end)
     const schema *schema = job->schema;
     (void)part;
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-        for (size_t i = begin; holds_entities(f) && i < end; i++)
+        for (size_t i = begin; field_holds_entities(f) && i < end; i++)
             resolve_values(job->structure, job->commands, f,
                            job->records + i * schema->size + f->offset, 1);
 }

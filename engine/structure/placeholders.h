@@ -11,13 +11,19 @@
 bool placeholders_take_ids(structure *structure, command_queue *commands);
 
 /* Builds the lookup table that the first placeholder would otherwise build. After this, any thread
- * may make the next three calls. */
+ * may make the next four calls. */
 void placeholders_prepare(structure *structure, const command_queue *commands);
+
+/* As the next, but quicker if the spawn is shortly before this one among the new ids. */
+neap_entity placeholder_resolve_near(structure *structure, const command_queue *commands,
+                                     neap_entity entity, size_t next_id);
 
 /* The id for one of this queue's placeholders, or 0 if it has none. Any other value is returned as
  * it is. */
-neap_entity placeholder_resolve(structure *structure, const command_queue *commands,
-                                neap_entity entity);
+static inline neap_entity placeholder_resolve(structure *structure, const command_queue *commands,
+                                              neap_entity entity) {
+    return placeholder_resolve_near(structure, commands, entity, 0);
+}
 
 /* The same once the commands have been applied, until the next sync point, for a queue that was
  * prepared. A value that names none of its spawns is returned as it is. */

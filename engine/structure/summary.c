@@ -111,6 +111,13 @@ void summary_add_slice(command_range *range, span rows, uint64_t rows_version) {
     summary->event_key = common_key(summary->event_key, keys);
 }
 
+void summary_redo(command_range *range) {
+    range->summary = (command_summary){.event_key = range->summary.event_key};
+    if (range->changes.begin == range->changes.end) return;
+    const command *all = range->buffer->changes.commands.items;
+    add_changes(&range->summary, all + range->changes.begin, all + range->changes.end, (span){0});
+}
+
 void summary_merge(command_summary *summary, const command_summary *more) {
     summary->set_key = (uint32_t)common(summary->set_key, more->set_key);
     summary->removal_key = (uint32_t)common(summary->removal_key, more->removal_key);

@@ -8,5 +8,8 @@
 /* Adds the commands that the buffer has past the ends of the range, all recorded for these rows. */
 void summary_add_slice(command_range *range, span rows, uint64_t rows_version);
 
+/* Summarises a range's changes again once they have been rewritten, no longer knowing its rows. */
+void summary_redo(command_range *range);
+
 /* Extends a summary to cover another range too, leaving out what is of one range only. */
 void summary_merge(command_summary *summary, const command_summary *more);

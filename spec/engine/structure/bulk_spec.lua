@@ -153,6 +153,151 @@ describe("commands in bulk", function()
   end
 end)
 
+describe("sets and adds on a fresh spawn", function()
+  after_each(support.cleanup)
+
+  local NAMES = { "Body", "Mark", "Team", "Burning", "Inner", "Loner", "Link", "Bag" }
+
+  local function values_for(name, n, id)
+    return ({
+      Body = n % 2 == 0 and { size = n } or { kept = n, size = 1 },
+      Mark = n % 3 == 0 and { small = n } or { middle = -n, odd = { n, 1, 2 } },
+      Team = n % 2 == 0 and { number = n % 3 } or {},
+      Inner = { depth = n },
+      Link = { to = id },
+      Bag = { label = "bag " .. n, ids = { id } },
+    })[name] or {}
+  end
+
+  -- Each row follows one of the tick's few recipes, which are the digits of a number.
+  local function make(e, ctx, pause)
+    local recipe, previous = ctx.res.Plan.recipes[ctx:random(3)], e.id
+    local function digit(base)
+      local found = recipe % base
+      recipe = (recipe - found) / base
+      return found + 1
+    end
+    for _ = 1, digit(2) do
+      local name, prefab = NAMES[digit(#NAMES)], ({ "plain", "odd" })[digit(5)]
+      local given = digit(3) > 1 and { [name] = values_for(name, ctx:random(99), previous) } or {}
+      local id = prefab and ctx:spawn(prefab, given) or ctx:spawn(given)
+      for _ = 1, digit(4) do
+        pause(ctx)
+        name = digit(3) > 1 and NAMES[digit(#NAMES)] or name
+        local method, target = digit(3) > 1 and "add" or "set", ctx:random(20) > 1 and id or previous
+        ctx[method](ctx, target, name, values_for(name, ctx:random(99), ctx:random(2) == 1 and id or previous))
+      end
+      if ctx:random(10) == 1 then ctx:remove(id, name) end
+      previous = id
+    end
+  end
+
+  local function open_making(seed, threads, singly)
+    local world, heard = support.world { seed = seed, threads = threads }, {}
+    local function hear(what)
+      return function(e) heard[#heard + 1] = what .. e.id end
+    end
+    world:component("Body", { size = "f32", kept = { "f64", default = 7 } })
+    world:component("Mark", { small = "u8", middle = { "i16", default = 5 }, odd = { "u8", count = 3 } })
+    world:component("Team", { number = "u8" }, { shared = seed > 6 })
+    world:component("Burning", {}, { sparse = true })
+    world:component("Inner", { depth = "u8" }, { within = seed % 2 == 0 and "Mark" or nil })
+    world:component("Link", { to = "entity" })
+    world:component("Bag", { label = "string", ids = { "list", of = "entity" } })
+    world:component "Loner"
+    world:component "Maker"
+    world:resource("Plan", { recipes = { "f64", count = 3 } })
+    world:prefab("plain", { Body = { size = 3, kept = 4 }, Team = { number = 2 } })
+    world:prefab("odd", { Inner = { depth = 9 }, Burning = true })
+    local anchor = world:spawn {}
+    world:spawn_many(60, { Maker = true })
+    if seed % 4 < 2 then world:rule { with = { seed % 3 == 0 and "Burning" or "Body" }, derive = "Loner" } end
+    for i, query in ipairs {
+      { with = { "Body" } },
+      { with = { "Mark" }, without = { "Link" } },
+      { with = { "Burning" }, without = { "Body" } },
+    } do
+      if (seed + i) % 3 == 0 or seed % 5 == 0 then
+        world:observe(support.merge({ name = "observer" .. i, enter = hear(i .. "+"), exit = hear(i .. "-") }, query))
+      end
+    end
+    for _, filter in ipairs { "changed", "added", "removed" } do
+      world:system { name = filter, phase = "post", [filter] = { "Mark", "Inner" }, each = hear(filter) }
+    end
+    local function pause(ctx)
+      if singly then ctx:remove(anchor, "Maker") end
+    end
+    world:system {
+      name = "make",
+      with = { "Maker" },
+      read = { "Plan" },
+      parallel = threads > 1,
+      each = function(e, ctx) make(e, ctx, pause) end,
+    }
+    world:system {
+      name = "thin",
+      without = { "Maker" },
+      each = function(e, ctx)
+        heard[#heard + 1] = e.id
+        if e.id ~= anchor and ctx:random(2) == 1 then ctx:despawn(e.id) end
+      end,
+    }
+    return world, heard
+  end
+
+  -- Each plan lasts two ticks, since moves that are new are folded only after the first spawns.
+  local function play(seed, threads, singly)
+    local world, heard = open_making(seed, threads, singly)
+    local story = {}
+    for i = 1, 12 do
+      world.res.Plan.recipes = { world:random(2 ^ 52), world:random(2 ^ 52), world:random(2 ^ 52) }
+      world:step(2)
+      local stats = world:stats()
+      -- Empty tables with shared values are freed sooner if more rows pass through them.
+      local tables = seed > 6 and 0 or stats.tables
+      story[i] = table.concat({ world:hash(), stats.dropped, tables, table.concat(heard, " ") }, "; ")
+      require "table.clear"(heard)
+    end
+    return story
+  end
+
+  it("give what applying them singly gives", function()
+    for seed = 1, 12 do
+      local expected = play(seed, 1, true)
+      for i, found in ipairs(play(seed, 1 + seed % 2, false)) do
+        assert(found == expected[i], ("plan %d of seed %d differs"):format(i, seed))
+      end
+      support.cleanup()
+    end
+  end)
+
+  it("reach their own spawns when one row makes many, in every kind of body", function()
+    for _, kind in ipairs { {}, { parallel = true }, { compile = true } } do
+      local world, expected = support.world { compile = true, threads = 2 }, 0
+      world:component("Value", { n = "f64", twice = "f64" })
+      world:component "Maker"
+      world:spawn_many(2, { Maker = true })
+      local function each(_, ctx)
+        local previous = ctx:spawn { Value = {} }
+        for n = 1, 100 do
+          local id = ctx:spawn {}
+          ctx:add(id, "Value", { n = n })
+          ctx:set(previous, "Value", { twice = 2 * n })
+          previous = id
+        end
+      end
+      world:system(support.merge({ name = "make", with = { "Maker" }, each = each }, kind))
+      world:step(2)
+      world:each({ read = { "Value" } }, function(e)
+        local n = expected % 101
+        assert.same({ n, n < 100 and 2 * n + 2 or 0 }, { e.Value.n, e.Value.twice })
+        expected = expected + 1
+      end)
+      assert.equal(404, expected)
+    end
+  end)
+end)
+
 describe("a large table", function()
   after_each(support.cleanup)
 

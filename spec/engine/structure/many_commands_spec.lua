@@ -23,6 +23,11 @@ local function act(e, ctx, action, odds)
   elseif action == "spawn elsewhere" then
     if also then e.Body.other = ctx:spawn { Mark = { small = value } } end
     if picked then ctx:despawn(id) end
+  elseif action == "spawn, add, set" then
+    local made = ctx:spawn {}
+    ctx:add(made, "Body", { size = value, other = id })
+    if also then ctx:set(made, "Body", { size = -value }) end
+    if picked then ctx:despawn(id) end
   elseif action == "despawn others" then
     if picked then ctx:despawn(other) end
   elseif action == "set" then
@@ -155,6 +160,7 @@ describe("many commands give on 2 and 8 threads what they give on one:", functio
   for name, actions in pairs {
     ["despawns and spawns"] = { "despawn", "spawn", "spawn, despawn", "despawn, spawn", "spawn early, despawn late" },
     ["despawns among other commands"] = { "despawn others", "spawn elsewhere", "set or despawn", "despawn, set" },
+    ["changes to fresh spawns"] = { "spawn, add, set", "spawn, add, set" },
     ["adds and removes"] = { "add", "add", "spawn, despawn", "remove", "add to others", "remove" },
     ["sets"] = { "set marks", "add", "set", "set marks", "set others", "set marks of others" },
     ["events"] = { "emit", "emit" },
