@@ -271,6 +271,30 @@ describe("sets and adds on a fresh spawn", function()
     end
   end)
 
+  it("enter an observer in the order in which they first matched it", function()
+    local world, heard = support.world(), 0
+    world:component("Value", { n = "f64" })
+    world:component "Hidden"
+    local function enter(e)
+      heard = heard + 1
+      assert.equal(heard, e.Value.n)
+    end
+    world:observe { name = "shown", read = { "Value" }, without = { "Hidden" }, enter = enter }
+    local function run(ctx)
+      local ids = {}
+      for n = 1, 100 do
+        ids[n] = ctx:spawn { Value = { n = n } }
+        ctx:add(ids[n], "Hidden")
+      end
+      for n = 100, 1, -1 do
+        ctx:remove(ids[n], "Hidden")
+      end
+    end
+    world:system { name = "make", run = run }
+    world:step()
+    assert.equal(100, heard)
+  end)
+
   it("reach their own spawns when one row makes many, in every kind of body", function()
     for _, kind in ipairs { {}, { parallel = true }, { compile = true } } do
       local world, expected = support.world { compile = true, threads = 2 }, 0
