@@ -87,7 +87,7 @@ return function(bench)
   measure_turnover(bench, "Lua", { name = "replace", read = read, each = replace, compile = false }, 1)
   measure_turnover(bench, "compiled Lua", { name = "replace", read = read, each = replace, compile = true }, 1)
   local in_steps = { name = "replace", read = read, each = replace_in_steps, compile = true }
-  measure_turnover(bench, "compiled Lua, an empty spawn and two adds", in_steps, 1)
+  measure_turnover(bench, "compiled, by adds", in_steps, 1)
   measure_toggling(bench, "add and remove on every second of 1M", 1, { at_least = 1 })
   measure_toggling(bench, "the same on another half each tick", 5)
 end
