@@ -26,11 +26,19 @@ local function group_of(name)
   return name.group
 end
 
+---Whether a pack was unloaded and has left its declarations, whose data no purge drops.
+local function is_still_declared(state, pack)
+  return state.pack_data and state.pack_data[pack] and not state.packs.loaded[pack]
+end
+
 local function drop_variables(state, group, report)
   variables.carry_forgotten(state)
-  local base, kept = state.variables.baseline, {}
+  local base, kept, spared = state.variables.baseline, {}, {}
+  for pack in pairs(state.pack_data or {}) do
+    spared[variables.group_of { pack = pack }] = is_still_declared(state, pack)
+  end
   for _, name in ipairs(base.carried) do
-    if group and group_of(name) ~= group then
+    if spared[group_of(name)] or group and group_of(name) ~= group then
       kept[#kept + 1] = name
     else
       report[#report + 1] = "dropped: variable " .. names.show(name)
@@ -57,13 +65,16 @@ function purging.all(state)
   drop_variables(state, nil, report)
   for _, key in ipairs { "packs", "versions", "migrated", "data" } do
     for pack in pairs(own[key]) do
-      if pack ~= "" then forget(state, pack) end
+      if pack ~= "" and not is_still_declared(state, pack) then forget(state, pack) end
     end
   end
   for name in pairs(own.params) do
     if not (state.params[name] or state.chosen[name]) then own.params[name] = nil end
   end
-  own.packs, own.systems = {}, {}
+  for pack in pairs(own.packs) do
+    if not is_still_declared(state, pack) then own.packs[pack] = nil end
+  end
+  own.systems = {}
   return report
 end
 
@@ -120,7 +131,7 @@ end
 ---@param pack string
 ---@return string[] report
 function purging.pack(state, pack)
-  if state.pack_data and state.pack_data[pack] and not state.packs.loaded[pack] then
+  if is_still_declared(state, pack) then
     local line = 'skipped: the pack "%s", whose data is still declared; save, and purge in a new world without it'
     return { line:format(pack) }
   end

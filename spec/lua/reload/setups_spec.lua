@@ -262,6 +262,7 @@ describe("setups", function()
       world:unload_pack "camps"
     end
     assert.matches("still declared", world:purge("camps")[1])
+    world:purge()
     world:pack(folder)
     world:step()
     assert.equal(1, world:count { with = { "Camp" } })
