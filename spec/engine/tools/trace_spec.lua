@@ -104,7 +104,8 @@ describe("a trace", function()
   end)
 
   it("says why it can't be written", function()
-    for path, cause in pairs { ["/dev/full"] = "No space left", ["/dev/null/t.json"] = "Not a directory" } do
+    local no_folder = require("neap.base.platforms").IS_WINDOWS and "No such file" or "Not a directory"
+    for path, cause in pairs { ["/dev/full"] = "No space left", ["/dev/null/t.json"] = no_folder } do
       local code, _, problems = support.neap("run", "samples/nbody.lua", "--ticks", 200, "--trace", path)
       assert.equal(1, code)
       assert.matches("can't write the trace " .. path .. ": " .. cause, problems, 1, true)
