@@ -45,6 +45,17 @@ function support.world(options)
   return worlds[#worlds]
 end
 
+---Spawns such entities until the world refuses one, and returns their ids.
+function support.fill_memory(world, components)
+  local ids = {}
+  pcall(function()
+    while true do
+      ids[#ids + 1] = world:spawn(components)
+    end
+  end)
+  return ids
+end
+
 ---A word as sh takes it.
 function support.quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
 

@@ -30,12 +30,7 @@ describe("a task", function()
       ctx:submit("square", { n = 7 }, { entity = id, ticks = 1 })
     end)
     world:step()
-    local ballast = {}
-    pcall(function()
-      while true do
-        ballast[#ballast + 1] = world:spawn { Ballast = {} }
-      end
-    end)
+    local ballast = support.fill_memory(world, { Ballast = {} })
     fails(function() world:step() end, "out of memory")
     assert.same({ 1 }, { world.tick, square_of(world, id) })
     for _, each in ipairs(ballast) do

@@ -160,12 +160,7 @@ describe("a tick that has failed", function()
     world:system { name = "look", after = "walk", write = { "Found" }, lookup = { "by_tile" }, run = look }
     world:spawn_many(100000, { Tile = {} })
     world:plan()
-    local ballast = {}
-    pcall(function()
-      while true do
-        ballast[#ballast + 1] = world:spawn { Ballast = {} }
-      end
-    end)
+    local ballast = support.fill_memory(world, { Ballast = {} })
     support.fails(function() world:step() end, 'index "by_tile": out of memory')
     for _, each in ipairs(ballast) do
       world:despawn(each)
